@@ -1,0 +1,1 @@
+"""From Cherenkov telescope files to features, neural networks and event lists."""

@@ -1,0 +1,1 @@
+"""One outside file format per module, each yielding batches in our units."""

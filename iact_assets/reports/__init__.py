@@ -1,0 +1,1 @@
+"""Figures, response functions, exports and the HTML report."""

@@ -1,0 +1,1 @@
+"""Cameras, cleaning, image parameters, grids, splits and metrics: arrays in, arrays out."""

@@ -1,0 +1,140 @@
+"""A camera with its optics: where the pixels are, and which of them touch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from iact_assets.science.arrays import BoolArray, FloatArray, IntArray
+
+PixelShape = Literal["hexagon", "square"]
+
+MAX_PIXELS = 65_535
+SAME_POSITION_M = 1e-3
+SAME_FOCAL_LENGTH = 0.01
+_AREA_PER_SQUARED_WIDTH = {"hexagon": np.sqrt(3) / 2, "square": 1.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """Pixel centres in ctapipe's camera frame, with any camera rotation already applied.
+
+    Angles use the effective focal length. The equivalent one only tells telescope types apart.
+    """
+
+    name: str
+    pix_x_m: FloatArray
+    pix_y_m: FloatArray
+    pix_area_m2: FloatArray
+    pixel_shape: PixelShape
+    equivalent_focal_length_m: float
+    effective_focal_length_m: float
+
+    def __post_init__(self) -> None:
+        if not self.pix_x_m.shape == self.pix_y_m.shape == self.pix_area_m2.shape == (self.pix_x_m.size,):
+            raise ValueError("pixel positions and areas differ in shape; give one of each per pixel")
+        _check_positions(self.positions_m)
+        for focal_length in (self.equivalent_focal_length_m, self.effective_focal_length_m):
+            if not 0 < focal_length < np.inf:
+                raise ValueError(f"the focal length is {focal_length} m; it must be positive")
+
+    @classmethod
+    def from_positions(
+        cls,
+        name: str,
+        pix_x_m: FloatArray,
+        pix_y_m: FloatArray,
+        equivalent_focal_length_m: float,
+        effective_focal_length_m: float | None = None,
+    ) -> "Camera":
+        """A camera whose pixels fill the plane; their shape and area follow from the positions."""
+        positions = np.column_stack([pix_x_m, pix_y_m]).astype(np.float64)
+        _check_positions(positions)
+        distances = KDTree(positions).query(positions, k=min(7, len(positions)))[0][:, 1:]
+        pitch = float(np.median(distances[:, 0]))
+        shape: PixelShape = "hexagon" if (distances < 1.2 * pitch).sum(axis=1).max() > 4 else "square"
+        return cls(
+            name,
+            positions[:, 0].copy(),
+            positions[:, 1].copy(),
+            np.full(len(positions), _AREA_PER_SQUARED_WIDTH[shape] * pitch**2),
+            shape,
+            float(equivalent_focal_length_m),
+            float(effective_focal_length_m or equivalent_focal_length_m),
+        )
+
+    @property
+    def n_pixels(self) -> int:
+        return len(self.pix_x_m)
+
+    @property
+    def deg_per_m(self) -> float:
+        return float(np.degrees(1 / self.effective_focal_length_m))
+
+    @cached_property
+    def positions_m(self) -> FloatArray:
+        return np.column_stack([self.pix_x_m, self.pix_y_m]).astype(np.float64)
+
+    @cached_property
+    def fov_lon_deg(self) -> FloatArray:
+        """In ctapipe's telescope frame, longitude runs along the camera's y and latitude along its x."""
+        return self.positions_m[:, 1] * self.deg_per_m
+
+    @cached_property
+    def fov_lat_deg(self) -> FloatArray:
+        return self.positions_m[:, 0] * self.deg_per_m
+
+    @cached_property
+    def pix_area_deg2(self) -> FloatArray:
+        return self.pix_area_m2.astype(np.float64) * self.deg_per_m**2
+
+    @cached_property
+    def pixel_width_deg(self) -> FloatArray:
+        return np.sqrt(self.pix_area_deg2 / _AREA_PER_SQUARED_WIDTH[self.pixel_shape])
+
+    @cached_property
+    def neighbors(self) -> IntArray:
+        """Pixels that share an edge, shape (n_pixels, 6 or 4), int32, nearest first and padded with -1."""
+        most = 6 if self.pixel_shape == "hexagon" else 4
+        distances, candidates = KDTree(self.positions_m).query(self.positions_m, k=most + 1)
+        distances, candidates = distances[:, 1:], candidates[:, 1:]
+        # Just under the sqrt(2) of a square's diagonal, so module gaps do not separate pixels.
+        return np.where(distances < 1.4 * distances[:, :1], candidates, -1).astype(np.int32)
+
+    @cached_property
+    def border_rings(self) -> tuple[BoolArray, BoolArray]:
+        """The outermost ring of pixels, and the outermost two."""
+        exists = self.neighbors >= 0
+        outer = exists.sum(axis=1) < exists.sum(axis=1).max()
+        return outer, (outer[self.neighbors] & exists).any(axis=1)
+
+    def pixel_order_in(self, other: "Camera") -> IntArray | None:
+        """For each of our pixels its number in `other`, or None if that is another telescope type."""
+        focal_ratio = self.equivalent_focal_length_m / other.equivalent_focal_length_m
+        if self.n_pixels != other.n_pixels or abs(focal_ratio - 1) > SAME_FOCAL_LENGTH:
+            return None
+        distances, order = KDTree(other.positions_m).query(self.positions_m)
+        if distances.max() > SAME_POSITION_M or len(np.unique(order)) < self.n_pixels:
+            return None
+        return np.asarray(order)
+
+    def to_dict(self) -> dict[str, object]:
+        """Plain values for JSON; `from_dict` gives the same camera back."""
+        values = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return {name: np.asarray(value).tolist() for name, value in values.items()}
+
+    @classmethod
+    def from_dict(cls, values: dict) -> "Camera":
+        arrays = {name: np.array(value) for name, value in values.items() if isinstance(value, list)}
+        return cls(**{**values, **arrays})
+
+
+def _check_positions(positions_m: FloatArray) -> None:
+    if not 3 <= len(positions_m) <= MAX_PIXELS:
+        raise ValueError(f"the camera has {len(positions_m)} pixels; 3 to {MAX_PIXELS} are supported")
+    if not np.isfinite(positions_m).all():
+        raise ValueError("some pixel positions are not finite")
+    if len(np.unique(positions_m, axis=0)) < len(positions_m):
+        raise ValueError("two pixels have the same position")

@@ -1,0 +1,102 @@
+"""What readers and the simulator hand on: batches of camera images, and facts about their file."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from iact_assets.science.arrays import BoolArray, Columns, FloatArray
+from iact_assets.science.camera import Camera
+from iact_assets.science.columns import EVENT_COLUMNS, UNKNOWN, Column
+
+SHOWER_EVENT = 32
+PEDESTAL_EVENT = 2
+SHOWER_EVENT_TYPES = (32, 33)
+PEDESTAL_EVENT_TYPES = (2, 3, 4, 5)
+CALIBRATION_EVENT_TYPES = (0, 1, *PEDESTAL_EVENT_TYPES, 15, 16)
+
+
+@dataclass(frozen=True)
+class Pedestals:
+    """The charge in each pixel when there is no shower, shape (n_pixels,), as measured for one run."""
+
+    mean_pe: FloatArray
+    std_pe: FloatArray
+    quantile95_pe: float
+    dead: BoolArray
+
+
+@dataclass(frozen=True)
+class EventBatch:
+    """Images from one camera. `charge_pe` and `peak_time_ns` are float32, shape (n_images, n_pixels).
+
+    `columns` holds any of EVENT_COLUMNS. A file with no images has `charge_pe` None and brings its
+    own PARAMETER_COLUMNS. `already_cleaned` images keep every pixel that has charge.
+    """
+
+    camera: Camera
+    columns: Columns
+    charge_pe: FloatArray | None
+    peak_time_ns: FloatArray | None = None
+    already_cleaned: bool = False
+    pedestals: Pedestals | None = None
+
+    def __len__(self) -> int:
+        return len(self.charge_pe if self.charge_pe is not None else next(iter(self.columns.values())))
+
+    def event_columns(self) -> Columns:
+        """All of EVENT_COLUMNS in their declared types. Events with no type are showers."""
+        return complete_columns({"event_type": np.full(len(self), SHOWER_EVENT), **self.columns}, EVENT_COLUMNS)
+
+
+@dataclass(frozen=True)
+class Production:
+    """What one simulation run threw, triggered or not. `n_thrown` counts every reuse."""
+
+    obs_id: int
+    primary_id: int
+    n_thrown: int
+    energy_min_tev: float
+    energy_max_tev: float
+    spectral_index: float
+    max_impact_m: float
+    viewcone_min_deg: float
+    viewcone_max_deg: float
+
+
+@dataclass(frozen=True)
+class Site:
+    longitude_deg: float
+    latitude_deg: float
+    height_m: float
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    ra_deg: float
+    dec_deg: float
+
+
+@dataclass
+class FileInfo:
+    """Facts about a whole file. Complete once its last batch has been read."""
+
+    format: str
+    productions: list[Production] = field(default_factory=list)
+    site: Site | None = None
+    target: Target | None = None
+    from_our_simulator: bool = False
+    rounded_images: bool = False
+    notes: list[str] = field(default_factory=list)
+    """Fallbacks taken and oddities found, one sentence each, shown in the `files` view."""
+
+
+def complete_columns(given: Columns, declared: dict[str, Column]) -> Columns:
+    """The declared columns in their declared types; those not given are NaN or UNKNOWN."""
+    n_rows = len(next(iter(given.values())))
+    return {
+        name: np.asarray(given[name], column.dtype)
+        if name in given
+        else np.full(n_rows, np.nan if column.dtype.startswith("float") else UNKNOWN, column.dtype)
+        for name, column in declared.items()
+    }

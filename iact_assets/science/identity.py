@@ -1,0 +1,54 @@
+"""Keys for images and showers, and the split that follows from them.
+
+These hashes are part of the store's format: changing one would move showers between splits.
+"""
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from iact_assets.science.arrays import Columns, FloatArray, IntArray
+from iact_assets.science.columns import UNKNOWN
+
+_SPLIT_EDGES_PERCENT = (70, 85)
+
+
+def identify(events: Columns, charge_pe: FloatArray | None) -> Columns:
+    """IDENTITY_COLUMNS for rows with all EVENT_COLUMNS. Nothing here depends on the file or the row's place in it.
+
+    Run and event numbers get reused, so the key adds the true energy, else the trigger time, else the image.
+    Where the file gives no event number, the image always counts.
+    """
+    energy, time = events["true_energy"], events["trigger_time"]
+    has_energy, has_time = np.isfinite(energy), np.isfinite(time)
+    has_event, has_shower = events["event_id"] != UNKNOWN, events["shower_id"] != UNKNOWN
+    # Single precision, as sim_telarray stores it, so that a file and its DL1 agree.
+    energy_bits = np.where(has_energy, energy, 0).astype(np.float32).view(np.int32)
+    milliseconds = np.rint(np.where(has_time & ~has_energy, time, 0) * 1e3).astype(np.int64)
+    content = np.zeros(len(energy), np.uint64)
+    if charge_pe is not None:
+        rows = np.flatnonzero(~(has_event & (has_energy | has_time)))
+        content[rows] = np.array([xxhash.xxh3_64_intdigest(charge_pe[row].data) for row in rows], np.uint64)
+
+    origin = (events["obs_id"], events["true_shower_primary_id"], energy_bits)
+    image_uid = _hash(*origin, events["event_id"], events["tel_id"], milliseconds, content)
+    # With no shower number, reuses of a simulated shower still share its run and energy.
+    shower_number = np.where(has_shower, events["shower_id"], np.where(has_energy, UNKNOWN, events["event_id"]))
+    shower_uid = _hash(*origin, shower_number, np.where(has_shower | has_event | has_energy, 0, content))
+    return {"image_uid": image_uid, "shower_uid": shower_uid, "split": split_of(shower_uid)}
+
+
+def split_of(shower_uid: IntArray) -> IntArray:
+    """TRAIN, VALIDATION or TEST, for 70%, 15% and 15% of showers."""
+    return np.searchsorted(_SPLIT_EDGES_PERCENT, shower_uid % 100, side="right").astype(np.int8)
+
+
+def _hash(*fields: IntArray) -> IntArray:
+    """SplitMix64's finaliser, chained over the fields. Not negative, so it never reads as UNKNOWN."""
+    state: NDArray[np.uint64] = np.zeros(len(fields[0]), np.uint64)
+    for field in fields:
+        state = state + field.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        state ^= state >> np.uint64(31)
+    return (state >> np.uint64(1)).astype(np.int64)

@@ -1,0 +1,165 @@
+"""Cleaned images, stored sparsely, with their columns: the input of every model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit, prange
+
+from iact_assets.science.arrays import BoolArray, Columns, FloatArray, IntArray, concatenate_rows, take_rows
+from iact_assets.science.camera import Camera
+
+ALL_PIXELS = -1
+PIXEL_ARRAYS = {"pixel": "uint16", "charge_pe": "float32", "peak_time_ns": "float32", "in_mask": "bool"}
+
+
+@dataclass(frozen=True)
+class SparseImages:
+    """Image i is entries offsets[i] to offsets[i + 1] of the other arrays, which may be memory-mapped.
+
+    `in_mask` marks the pixels that survived cleaning; they come first in each image. The others are
+    the halo around them. Charges are finite. Unknown peak times are NaN.
+    """
+
+    offsets: IntArray
+    pixel: IntArray
+    charge_pe: FloatArray
+    peak_time_ns: FloatArray
+    in_mask: BoolArray
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, rows: IntArray) -> "SparseImages":
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        offsets = offsets_of(lengths)
+        entries = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return SparseImages(offsets, *(getattr(self, name)[entries] for name in PIXEL_ARRAYS))
+
+    def dense_charge(self, n_pixels: int, cleaned: bool = True) -> FloatArray:
+        """Shape (n_images, n_pixels), zero where no pixel is stored. `cleaned` leaves the halo out."""
+        dense = np.zeros((len(self), n_pixels), np.float32)
+        rows = np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        dense[rows, self.pixel] = self.charge_pe * self.in_mask if cleaned else self.charge_pe
+        return dense
+
+    @classmethod
+    def concatenate(cls, parts: list["SparseImages"]) -> "SparseImages":
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        return cls(offsets, *(np.concatenate([getattr(part, name) for part in parts]) for name in PIXEL_ARRAYS))
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """Images in `camera`'s pixel order, with IDENTITY_COLUMNS, EVENT_COLUMNS and PARAMETER_COLUMNS.
+
+    Rows from files that hold no images have no pixels.
+    """
+
+    camera: Camera
+    images: SparseImages
+    columns: Columns
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def take(self, rows: IntArray) -> "ImageSet":
+        return ImageSet(self.camera, self.images.take(rows), take_rows(self.columns, rows))
+
+    @classmethod
+    def concatenate(cls, parts: list["ImageSet"]) -> "ImageSet":
+        images = SparseImages.concatenate([part.images for part in parts])
+        return cls(parts[0].camera, images, concatenate_rows([part.columns for part in parts]))
+
+
+def offsets_of(lengths: IntArray) -> IntArray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def empty_images(n_images: int) -> SparseImages:
+    return SparseImages(np.zeros(n_images + 1, np.int64), *(np.empty(0, dtype) for dtype in PIXEL_ARRAYS.values()))
+
+
+def sparsify(
+    charge_pe: FloatArray,
+    peak_time_ns: FloatArray | None,
+    mask: BoolArray,
+    rows: IntArray,
+    camera: Camera,
+    halo_rings: int,
+) -> SparseImages:
+    """The masked pixels of the images `rows`, plus `halo_rings` rings around them, or ALL_PIXELS.
+
+    Halo pixels that were not read out (zero or not finite) are left out.
+    """
+    chosen = np.empty((len(rows), camera.n_pixels), np.uint16)
+    n_masked, n_chosen = np.empty((2, len(rows)), np.int64)
+    _choose_pixels(charge_pe, mask, rows, camera.neighbors, halo_rings, chosen, n_masked, n_chosen)
+    offsets = offsets_of(n_chosen)
+    arrays = [np.empty(offsets[-1], dtype) for dtype in PIXEL_ARRAYS.values()]
+    times = np.empty((0, 0), np.float32) if peak_time_ns is None else peak_time_ns
+    _gather_pixels(charge_pe, times, rows, chosen, n_masked, offsets, *arrays)
+    return SparseImages(offsets, *arrays)
+
+
+@njit(cache=True, parallel=True, nogil=True)
+def _choose_pixels(
+    charge_pe: FloatArray,
+    mask: BoolArray,
+    rows: IntArray,
+    neighbors: IntArray,
+    halo_rings: int,
+    chosen: IntArray,
+    n_masked: IntArray,
+    n_chosen: IntArray,
+) -> None:
+    for image in prange(len(rows)):
+        charge, pixels, seen = charge_pe[rows[image]], chosen[image], mask[rows[image]].copy()
+        count = 0
+        for pixel in range(len(seen)):
+            if seen[pixel]:
+                pixels[count] = pixel
+                count += 1
+        n_masked[image] = count
+        if halo_rings == ALL_PIXELS:
+            for pixel in range(len(seen)):
+                if not seen[pixel] and charge[pixel] != 0 and np.isfinite(charge[pixel]):
+                    pixels[count] = pixel
+                    count += 1
+        ring_start = 0
+        for _ in range(halo_rings):
+            ring_end = count
+            for entry in range(ring_start, ring_end):
+                for other in neighbors[pixels[entry]]:
+                    if other >= 0 and not seen[other]:
+                        seen[other] = True
+                        if charge[other] != 0 and np.isfinite(charge[other]):
+                            pixels[count] = other
+                            count += 1
+            ring_start = ring_end
+        n_chosen[image] = count
+
+
+@njit(cache=True, parallel=True, nogil=True)
+def _gather_pixels(
+    dense_charge: FloatArray,
+    dense_time: FloatArray,
+    rows: IntArray,
+    chosen: IntArray,
+    n_masked: IntArray,
+    offsets: IntArray,
+    pixel: IntArray,
+    charge_pe: FloatArray,
+    peak_time_ns: FloatArray,
+    in_mask: BoolArray,
+) -> None:
+    for image in prange(len(rows)):
+        row, start = rows[image], offsets[image]
+        for entry in range(offsets[image + 1] - start):
+            source = chosen[image, entry]
+            pixel[start + entry] = source
+            charge_pe[start + entry] = dense_charge[row, source]
+            peak_time_ns[start + entry] = dense_time[row, source] if len(dense_time) else np.nan
+            in_mask[start + entry] = entry < n_masked[image]

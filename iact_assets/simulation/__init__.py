@@ -1,0 +1,1 @@
+"""Air showers, optics and camera response."""
