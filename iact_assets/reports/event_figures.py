@@ -1,0 +1,58 @@
+"""Pictures of single events: on the camera, and on the square grids."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse
+
+from iact_assets.reports.figures import new_figure
+from iact_assets.science.arrays import FloatArray
+from iact_assets.science.camera import Camera
+from iact_assets.science.grids import Layout, square_grid
+
+
+def draw_camera(axes: Axes, camera: Camera, charge_pe: FloatArray, title: str = "") -> None:
+    """One image in the telescope frame; NaN pixels are grey.
+
+    ctapipe's CameraDisplay would do, but importing it takes longer than ingesting a small file.
+    """
+    n_corners = 6 if camera.pixel_shape == "hexagon" else 4
+    centres = camera.fov_lon_deg + 1j * camera.fov_lat_deg
+    to_neighbor = np.angle(centres[camera.neighbors[0, 0]] - centres[0])
+    corner_directions = np.exp(1j * (to_neighbor + np.pi * (2 * np.arange(n_corners) + 1) / n_corners))
+    corners = centres[:, None] + camera.pixel_width_deg[:, None] / (2 * np.cos(np.pi / n_corners)) * corner_directions
+    pixels = PolyCollection(list(np.stack([corners.real, corners.imag], axis=-1)), array=charge_pe, linewidths=0)
+    pixels.set_cmap(pixels.get_cmap().with_extremes(bad="0.9"))
+    axes.add_collection(pixels)
+    axes.autoscale_view()
+    axes.set(aspect="equal", xlabel="fov_lon / deg", ylabel="fov_lat / deg")
+    axes.set_title(title, fontsize="medium", parse_math=False)
+    axes.figure.colorbar(pixels, ax=axes, label="charge / p.e.", shrink=0.8)
+
+
+def draw_hillas_ellipse(axes: Axes, features: dict[str, float]) -> None:
+    centre = (features["hillas_fov_lon"], features["hillas_fov_lat"])
+    length, width = 2 * features["hillas_length"], 2 * features["hillas_width"]
+    axes.add_patch(Ellipse(centre, length, width, angle=features["hillas_psi"], fill=False, color="red"))
+
+
+def cleaning_figure(camera: Camera, raw_pe: FloatArray, cleaned_pe: FloatArray, features: dict[str, float]) -> Figure:
+    """One image before and after cleaning, with its Hillas ellipse."""
+    figure, (before, after) = new_figure(2, title=f"{camera.name}, {features['hillas_intensity']:.0f} p.e.")
+    draw_camera(before, camera, raw_pe, "as read")
+    draw_camera(after, camera, np.where(cleaned_pe > 0, cleaned_pe, np.nan), "cleaned")
+    draw_hillas_ellipse(after, features)
+    return figure
+
+
+def grid_figure(camera: Camera, charge_pe: FloatArray) -> Figure:
+    """One image on the camera and on both square layouts."""
+    figure, (on_camera, *on_grids) = new_figure(3)
+    draw_camera(on_camera, camera, charge_pe, camera.name)
+    layouts: tuple[Layout, ...] = ("oblique", "shifted")
+    for axes, layout in zip(on_grids, layouts, strict=True):
+        grid = square_grid(camera, layout)
+        axes.imshow(np.where(grid.occupied, grid.to_grid(charge_pe), np.nan), origin="lower")
+        axes.set(xlabel="column", ylabel="row", title=f"{layout}, {grid.shape[0]} x {grid.shape[1]}")
+    return figure
