@@ -1,0 +1,74 @@
+"""The loop over thrown showers: develop each once, look at it from each of its positions, keep what triggers.
+
+Numba checks only this file before it reuses the compiled loop, so a change to any kernel must raise VERSION.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.random import Generator
+
+from iact_assets.science.arrays import FloatArray, IntArray
+from iact_assets.simulation.atmosphere import depth_at
+from iact_assets.simulation.electronics import read_out, trigger
+from iact_assets.simulation.emitters import Axis, empty_emitters
+from iact_assets.simulation.imaging import View, draw_slices, draw_tracks, expected_light
+from iact_assets.simulation.instrument import Electronics, Optics
+from iact_assets.simulation.light_tables import LightTables
+from iact_assets.simulation.shower import develop_shower
+
+VERSION = "0.1"
+
+_RESOLVED_GEV_M2 = 80.0  # a cascade of this energy times collecting area gives a few photoelectrons
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def expose(
+    kind: int,
+    energy_tev: FloatArray,
+    cos_zenith: float,
+    views: FloatArray,
+    optics: Optics,
+    electronics: Electronics,
+    tables: LightTables,
+    rng: Generator,
+) -> tuple[IntArray, FloatArray]:
+    """`views` holds the fields of View, shape (n_showers, reuse, 4).
+
+    Returns the throws that triggered, as shower * reuse + use, and their charges and times, shape (n, 2, n_pixels).
+    """
+    n_pixels, reuse = len(electronics.alive), views.shape[1]
+    axis = Axis(optics.site_height_m, cos_zenith, depth_at(optics.site_height_m) / cos_zenith)
+    resolved_gev = _RESOLVED_GEV_M2 / (np.pi * optics.mirror_radius_m**2 * optics.efficiency)
+    faintest_pe = 0.5 * max(electronics.trigger_pe * electronics.trigger_pixels, electronics.min_signal_pe)
+    emitters = empty_emitters()
+    slice_pe = np.empty(len(emitters.slices), np.float32)
+    pixels = np.empty((n_pixels + 1, 2))
+    throws = np.empty(len(views) * reuse, np.int64)
+    images = np.empty((256, 2, n_pixels), np.float32)
+    n_images = 0
+    for shower in range(len(views)):
+        develop_shower(emitters, axis, kind, 1e3 * energy_tev[shower], resolved_gev, tables.radiating_share, rng)
+        for use in range(reuse):
+            view = View(views[shower, use, 0], views[shower, use, 1], views[shower, use, 2], views[shower, use, 3])
+            if expected_light(emitters, view, optics, tables.density, slice_pe) < faintest_pe:
+                continue
+            pixels[:] = 0
+            draw_tracks(emitters, view, optics, pixels, rng)
+            draw_slices(emitters, view, optics, tables, slice_pe, pixels, rng)
+            if n_images == len(images):
+                images = np.concatenate((images, images))
+            if trigger(pixels, electronics, images[n_images, 0], rng):
+                read_out(pixels, electronics, images[n_images, 0], images[n_images, 1], rng)
+                throws[n_images] = shower * reuse + use
+                n_images += 1
+    return throws[:n_images], images[:n_images]
+
+
+@njit(cache=True, nogil=True)
+def pedestal_images(n_images: int, electronics: Electronics, rng: Generator) -> FloatArray:
+    """Sky noise alone, in the shape that `expose` returns."""
+    n_pixels = len(electronics.alive)
+    images, dark = np.empty((n_images, 2, n_pixels), np.float32), np.zeros((n_pixels + 1, 2))
+    for image in images:
+        read_out(dark, electronics, image[0], image[1], rng)
+    return images

@@ -1,0 +1,123 @@
+"""One simulated run, as the batches that a reader would give."""
+
+import hashlib
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+import numba
+import numpy as np
+
+from iact_assets.science.arrays import Columns, concatenate_rows, take_rows
+from iact_assets.science.camera import Camera
+from iact_assets.science.columns import GAMMA, PROTON
+from iact_assets.science.events import SHOWER_EVENT, EventBatch, FileInfo
+from iact_assets.simulation.instrument import build_electronics, build_optics
+from iact_assets.simulation.observation import SOURCE, Observation, ObservationPlan
+from iact_assets.simulation.production import ProductionPlan
+from iact_assets.simulation.settings import SimulationSettings
+from iact_assets.simulation.telescopes import telescope_for
+from iact_assets.simulation.throwing import Detector
+
+TEL_ID = 1
+_PIXELS_PER_BATCH = 4_000_000
+_SETUP, _CHUNKS = range(2)
+
+
+class SimulatedRun:
+    """`info.productions` and `observation` are filled once the last batch has been read.
+
+    Every chunk has its own random stream, so the events do not depend on the number of threads.
+    """
+
+    def __init__(self, camera: Camera, settings: SimulationSettings) -> None:
+        self.camera, self.settings = camera, settings
+        self.telescope = telescope_for(camera, settings.mirror_area_m2)
+        # Runs that differ in any setting share no random numbers, even with one seed.
+        described = repr((camera.n_pixels, camera.equivalent_focal_length_m, replace(settings, obs_id=None)))
+        self._entropy = int.from_bytes(hashlib.sha256(described.encode()).digest()[:16])
+        self.obs_id = settings.obs_id or 1 + self._entropy % (2**31 - 1)
+
+        rng = self._rng(_SETUP)
+        optics = build_optics(camera, self.telescope, settings)
+        detector = Detector(optics, build_electronics(camera, self.telescope, settings, rng))
+        is_observed = settings.particle == "observed"
+        self.plan = (ObservationPlan if is_observed else ProductionPlan)(
+            camera, self.telescope, detector, settings, rng
+        )
+        self.info = FileInfo(
+            "simulation", site=self.telescope.site, target=SOURCE if is_observed else None, from_our_simulator=True
+        )
+        self.observation: Observation | None = None
+
+    def batches(self) -> Iterator[EventBatch]:
+        """An observed run's have no labels."""
+        return (batch for batch, _ in self.batches_with_truth())
+
+    def batches_with_truth(self) -> Iterator[tuple[EventBatch, Columns]]:
+        """Each batch, and its `true_*` columns. Pedestal events have an UNKNOWN primary."""
+        pending: list[Columns] = []
+        for events in self._numbered_chunks():
+            pending.append(events)
+            if sum(len(chunk["images"]) for chunk in pending) * self.camera.n_pixels >= _PIXELS_PER_BATCH:
+                yield self._batch(pending)
+                pending = []
+        if pending:
+            yield self._batch(pending)
+
+    def _batch(self, chunks: list[Columns]) -> tuple[EventBatch, Columns]:
+        images = [chunk.pop("images") for chunk in chunks]
+        charge_pe = np.concatenate([chunk[:, 0] for chunk in images])
+        peak_time_ns = np.concatenate([chunk[:, 1] for chunk in images]) if self.telescope.records_time else None
+        columns = concatenate_rows(chunks)
+        columns |= {"obs_id": np.full(len(charge_pe), self.obs_id), "tel_id": np.full(len(charge_pe), TEL_ID)}
+        truth = {name: values for name, values in columns.items() if name.startswith("true_")}
+        if self.settings.particle == "observed":
+            columns = {name: values for name, values in columns.items() if name not in truth}
+        return EventBatch(self.camera, columns, charge_pe, peak_time_ns), truth
+
+    def _numbered_chunks(self) -> Iterator[Columns]:
+        """Ends at the last shower asked for, and then records what it took to get there."""
+        n_rows = n_gammas = n_protons = 0
+        for events in self._chunks():
+            if self.plan.n_chunks is None:
+                n_showers = n_gammas + n_protons + np.cumsum(events["event_type"] == SHOWER_EVENT)
+                events = take_rows(events, slice(np.searchsorted(n_showers, self.settings.n_events) + 1))
+            if not len(events["images"]):
+                continue
+            events.setdefault("event_id", n_rows + 1 + np.arange(len(events["images"])))
+            n_rows += len(events["images"])
+            n_gammas += int((events["true_shower_primary_id"] == GAMMA).sum())
+            n_protons += int((events["true_shower_primary_id"] == PROTON).sum())
+            last = events
+            yield events
+            if self.plan.n_chunks is None and n_gammas + n_protons == self.settings.n_events:
+                break
+        if isinstance(self.plan, ProductionPlan):
+            self.info.productions = [self.plan.production(self.obs_id, int(last["shower_id"][-1]))]
+        else:
+            live_time_s = self.settings.duration_s or float(last["trigger_time"][-1] - self.plan.start_unix_s)
+            self.observation = self.plan.observation(live_time_s, n_gammas, n_protons)
+
+    def _chunks(self) -> Iterator[Columns]:
+        n_threads = numba.get_num_threads()
+        running: deque[Future[Columns]] = deque()
+        with ThreadPoolExecutor(n_threads) as pool:
+            try:
+                for number in itertools.islice(itertools.count(), self.plan.n_chunks):
+                    running.append(pool.submit(self.plan.chunk, number, self._rng(_CHUNKS, number)))
+                    if len(running) >= 2 * n_threads - 1:
+                        yield running.popleft().result()
+                while running:
+                    yield running.popleft().result()
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        return np.random.Generator(np.random.SFC64(np.random.SeedSequence(self._entropy, spawn_key=stream)))
+
+
+def simulate(camera: Camera, settings: SimulationSettings) -> SimulatedRun:
+    return SimulatedRun(camera, settings)

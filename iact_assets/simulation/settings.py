@@ -1,0 +1,98 @@
+"""What to simulate. Options left as None take the telescope's defaults, from telescopes.py."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Particle = Literal["gamma", "proton", "observed"]
+
+ENERGY_LIMITS_TEV = (0.003, 1000.0)
+MAX_ZENITH_DEG = 65.0
+MAX_DURATION_S = 4 * 3600.0
+_LIMITS = {
+    "n_events": (1, 1e9),
+    "seed": (0, 2**63 - 1),
+    "obs_id": (1, 2**31 - 1),
+    "spectral_index": (-5, 0),
+    "zenith_deg": (0, MAX_ZENITH_DEG),
+    "offset_deg": (0, 10),
+    "viewcone_deg": (0.01, 15),
+    "max_impact_m": (1, 5000),
+    "reuse": (1, 100),
+    "min_signal_pe": (0, 1e5),
+    "mirror_area_m2": (0.5, 1000),
+    "duration_s": (1e-3, MAX_DURATION_S),
+    "flux_crab": (0, 1e5),
+    "gamma_fraction": (0, 0.99),
+    "pedestal_fraction": (0, 1),
+    "wobble_angle_deg": (-360, 360),
+    "sky_noise_factor": (0, 30),
+    "throughput": (0.05, 3),
+    "blur_deg": (0, 1),
+    "dead_pixel_share": (0, 0.5),
+}
+
+
+@dataclass(frozen=True)
+class SimulationSettings:
+    particle: Particle = "gamma"
+    n_events: int = 10_000
+    """Triggered showers. Pedestal events come on top."""
+    seed: int = 0
+    obs_id: int | None = None
+    """By default a hash of the camera and these settings, so that different runs get different numbers."""
+    energy_tev: tuple[float, float] | None = None
+    """Thrown range. In an observed run it is the source's; cosmic rays keep the default range."""
+    spectral_index: float | None = None
+    """Of dN/dE, so negative. In an observed run it is the source's, by default the Crab's."""
+    zenith_deg: float | None = None
+    point_like: bool = False
+    offset_deg: float | None = None
+    """From the camera centre to a point-like or observed source."""
+    viewcone_deg: float | None = None
+    max_impact_m: float | None = None
+    reuse: int = 10
+    min_signal_pe: float = 0.0
+    """A second trigger level, on the shower's light in the camera: a cheap way to a sample of bright images."""
+    mirror_area_m2: float | None = None
+    """For a camera that is not built in; by default that of a dish of f/1.2."""
+
+    # Observed runs only.
+    duration_s: float | None = None
+    """Replaces `n_events`."""
+    flux_crab: float | None = None
+    """At 1 TeV. With neither this nor `gamma_fraction`, the source has 1 Crab."""
+    gamma_fraction: float | None = None
+    """Sets the flux so that about this share of the triggered showers come from the source."""
+    pedestal_fraction: float = 0.02
+    """Pedestal events per triggered shower."""
+    wobble_angle_deg: float = 90.0
+    """Position angle of the pointing about the source, from north through east."""
+
+    # Mismatch against the nominal instrument.
+    sky_noise_factor: float = 1.0
+    throughput: float = 1.0
+    blur_deg: float = 0.0
+    """Gaussian sigma, added in quadrature to the optics' own."""
+    dead_pixel_share: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.particle not in get_args(Particle):
+            raise ValueError(f"particle is {self.particle!r}; it must be gamma, proton or observed")
+        for name, (lowest, highest) in _LIMITS.items():
+            value = getattr(self, name)
+            if value is not None and not lowest <= value <= highest:
+                raise ValueError(f"{name} is {value}; it must be from {lowest:g} to {highest:g}")
+        lowest, highest = ENERGY_LIMITS_TEV
+        if self.energy_tev is not None and not lowest <= self.energy_tev[0] < self.energy_tev[1] <= highest:
+            raise ValueError(
+                f"energy_tev is {self.energy_tev}; give a minimum and a larger maximum, within {lowest:g} to {highest:g}"
+            )
+        if self.flux_crab is not None and self.gamma_fraction is not None:
+            raise ValueError("give flux_crab or gamma_fraction, not both: each sets the other")
+        for name in ("duration_s", "flux_crab", "gamma_fraction"):
+            if getattr(self, name) is not None and self.particle != "observed":
+                raise ValueError(f"{name} applies to observed runs only, and particle is {self.particle}")
+        if self.point_like and self.viewcone_deg is not None:
+            raise ValueError("a point-like source has no view cone; give point_like or viewcone_deg, not both")
+        if self.offset_deg is not None and not self.point_like and self.particle != "observed":
+            raise ValueError("offset_deg applies to a point-like source or an observed run; add point_like")

@@ -1,0 +1,139 @@
+"""Draws primaries, and turns those that trigger into rows of events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from iact_assets.science.arrays import Columns, FloatArray
+from iact_assets.science.camera import Camera
+from iact_assets.science.columns import GAMMA, PROTON
+from iact_assets.science.directions import from_telescope_frame
+from iact_assets.simulation.exposure import expose
+from iact_assets.simulation.instrument import Electronics, Optics
+from iact_assets.simulation.light_tables import light_tables
+from iact_assets.simulation.settings import SimulationSettings
+from iact_assets.simulation.shower import NUCLEON, PHOTON
+from iact_assets.simulation.telescopes import Telescope, field_radius_deg
+
+EVENTS_PER_CHUNK = 256
+_HADRON_MARGIN_DEG = 5.0  # how far outside the field a proton can point and still send light into it
+_MOST_FRUITLESS_THROWS = 3_000_000
+
+
+@dataclass(frozen=True)
+class Beam:
+    """A power law, uniform over a disc across the shower's axis and over the solid angle of a cone."""
+
+    primary_id: int
+    energy_tev: tuple[float, float]
+    spectral_index: float
+    max_impact_m: float
+    viewcone_deg: float
+    """About the telescope's axis; 0 for a point source."""
+    reuse: int
+
+    def energies_tev(self, quantiles: FloatArray) -> FloatArray:
+        (lowest, highest), power = self.energy_tev, self.spectral_index + 1
+        if abs(power) < 1e-9:
+            return lowest * (highest / lowest) ** quantiles
+        return (lowest**power + quantiles * (highest**power - lowest**power)) ** (1 / power)
+
+    def rate_hz(self, flux_at_1_tev: float) -> float:
+        """Of throws, for a flux per TeV, m^2 and s, and for a diffuse beam also per sr."""
+        (lowest, highest), power = self.energy_tev, self.spectral_index + 1
+        integral = np.log(highest / lowest) if abs(power) < 1e-9 else (highest**power - lowest**power) / power
+        solid_angle = 2 * np.pi * (1 - np.cos(np.radians(self.viewcone_deg))) if self.viewcone_deg else 1.0
+        return float(flux_at_1_tev * integral * np.pi * self.max_impact_m**2 * solid_angle)
+
+
+def beam_for(camera: Camera, telescope: Telescope, settings: SimulationSettings) -> Beam:
+    """The beam of a gamma or proton production."""
+    is_gamma = settings.particle == "gamma"
+    viewcone_deg = round(field_radius_deg(camera) + (0 if is_gamma else _HADRON_MARGIN_DEG), 1)
+    return Beam(
+        primary_id=GAMMA if is_gamma else PROTON,
+        energy_tev=settings.energy_tev or (telescope.gamma_energy_tev if is_gamma else telescope.proton_energy_tev),
+        spectral_index=telescope.spectral_index if settings.spectral_index is None else settings.spectral_index,
+        max_impact_m=settings.max_impact_m or telescope.max_impact_m,
+        viewcone_deg=0.0 if settings.point_like else settings.viewcone_deg or viewcone_deg,
+        reuse=settings.reuse,
+    )
+
+
+@dataclass(frozen=True)
+class Aim:
+    """Where the telescope points, and where a point source lies in its field: once, or for each shower."""
+
+    alt_deg: float
+    az_deg: float
+    source_lon_deg: FloatArray | float = 0.0
+    source_lat_deg: FloatArray | float = 0.0
+
+
+@dataclass(frozen=True)
+class Detector:
+    optics: Optics
+    electronics: Electronics
+
+    def throw(self, beam: Beam, n_showers: int, aim: Aim, rng: Generator) -> Columns:
+        """The triggered events, with `images` as `expose` gives them. Each reuse has its own core and direction."""
+        shape = (n_showers, beam.reuse)
+        # Single precision, as in sim_telarray's files.
+        energy_tev = beam.energies_tev(rng.random(n_showers)).astype(np.float32).astype(np.float64)
+        views = np.empty((*shape, 4))
+        views[..., 0], views[..., 1] = _polar(beam.max_impact_m * np.sqrt(rng.random(shape)), rng)
+        if beam.viewcone_deg:
+            one_minus_cos = rng.random(shape) * (1 - np.cos(np.radians(beam.viewcone_deg)))
+            up, sideways = _polar(np.sqrt(one_minus_cos * (2 - one_minus_cos)), rng)
+            views[..., 2], views[..., 3] = np.arcsin(up), np.arctan(sideways / (1 - one_minus_cos))
+        else:
+            views[..., 2] = np.radians(aim.source_lat_deg).reshape(-1, 1)
+            views[..., 3] = np.radians(aim.source_lon_deg).reshape(-1, 1)
+
+        kind, cos_zenith = PHOTON if beam.primary_id == GAMMA else NUCLEON, np.sin(np.radians(aim.alt_deg))
+        throws, images = expose(kind, energy_tev, cos_zenith, views, self.optics, self.electronics, light_tables(), rng)
+        shower, use = np.divmod(throws, beam.reuse)
+        x, y, lat, lon = views[shower, use].T
+        alt, az = from_telescope_frame(np.degrees(lon), np.degrees(lat), aim.alt_deg, aim.az_deg)
+        core_north, core_west = _core_on_ground(-x, -y, np.radians(alt), np.radians(az))
+        return {
+            "images": images,
+            "shower_id": shower,
+            "reuse": use,
+            "true_shower_primary_id": np.full(len(throws), beam.primary_id, np.int32),
+            "true_energy": energy_tev[shower],
+            "true_alt": alt,
+            "true_az": az,
+            "true_fov_lon": np.degrees(lon).astype(np.float32),
+            "true_fov_lat": np.degrees(lat).astype(np.float32),
+            "true_core_x": core_north.astype(np.float32),
+            "true_core_y": core_west.astype(np.float32),
+        }
+
+    def trigger_chance(self, beam: Beam, aim: Aim, n_triggers: int, rng: Generator) -> float:
+        """Per throw, from a trial that goes on until it has seen about `n_triggers`."""
+        n_showers = n_seen = 0
+        while n_seen < n_triggers:
+            if n_showers * beam.reuse > _MOST_FRUITLESS_THROWS * (n_seen + 1):
+                raise ValueError(
+                    f"only {n_seen} of {n_showers * beam.reuse} showers of {beam.energy_tev[0]:g} to "
+                    f"{beam.energy_tev[1]:g} TeV triggered; raise the energies, or bring the source into the field"
+                )
+            n_more = min(n_showers // 4 + 8, 20_000)
+            n_seen += len(self.throw(beam, n_more, aim, rng)["images"])
+            n_showers += n_more
+        return n_seen / (n_showers * beam.reuse)
+
+
+def _polar(radius: FloatArray, rng: Generator) -> tuple[FloatArray, FloatArray]:
+    azimuth = rng.random(radius.shape, np.float32) * np.float32(2 * np.pi)
+    return radius * np.cos(azimuth), radius * np.sin(azimuth)
+
+
+def _core_on_ground(
+    up: FloatArray, right: FloatArray, alt: FloatArray, az: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """(north, west) of an axis that passes the telescope at these distances, along rising altitude and azimuth."""
+    towards = -up / np.sin(alt)
+    return towards * np.cos(az) - right * np.sin(az), -(towards * np.sin(az) + right * np.cos(az))
