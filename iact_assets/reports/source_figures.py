@@ -1,0 +1,121 @@
+"""Figures of a source's detection and of the telescope's response."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from astropy import units as u
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from pyirf.spectral import CRAB_HEGRA
+
+from iact_assets.reports.detection import Detection
+from iact_assets.reports.figures import new_figure
+from iact_assets.reports.irfs import Irfs
+from iact_assets.reports.regions import theta2_edges_deg2
+from iact_assets.reports.selection import Cuts
+from iact_assets.reports.sky_map import HALF_WIDTH_IN_OFFSETS, significance_map
+
+FEW_PROTONS = 10
+_PANEL_INCHES = (4.0, 3.4)
+
+
+def detection_figure(detection: Detection, cuts: Cuts) -> Figure:
+    """Theta-squared, the sky map, and significance against time."""
+    figure, (theta2, sky, growth) = new_figure(3, panel_inches=_PANEL_INCHES)
+    _draw_theta2(theta2, detection, cuts)
+    _draw_sky_map(sky, detection, cuts)
+    rows = detection.rows()
+    hours = np.array([0, *(row["cumulative_live_time"] / 3600 for row in rows)])
+    growth.plot(hours, [0, *(row["cumulative_significance"] for row in rows)], "o-", label="all runs so far")
+    growth.plot(hours[1:], [row["significance"] for row in rows], "s", fillstyle="none", label="each run")
+    growth.axhline(5, color="0.6", linestyle=":")
+    growth.set(xlabel="live time / h", ylabel=r"Li & Ma significance / $\sigma$", title="Significance")
+    growth.legend(fontsize="small")
+    return figure
+
+
+def sensitivity_figure(by_model: Mapping[str, Irfs], hours: float) -> Figure | None:
+    """None if no model has a sensitivity."""
+    if not any(np.isfinite(irfs.performance["flux_sensitivity"]).any() for irfs in by_model.values()):
+        return None
+    figure, (axes,) = new_figure(panel_inches=(7, 4.2))
+    for number, (name, irfs) in enumerate(by_model.items()):
+        table, centres = irfs.performance, _centres(irfs.cuts.energy_edges_tev)
+        flux = table["flux_sensitivity"]
+        factor = 1 + table["relative_sensitivity_uncert"] / table["relative_sensitivity"]
+        widths = np.abs([table["reco_energy_low"], table["reco_energy_high"]] - centres)
+        errors = np.abs([flux / factor, flux * factor] - flux)
+        axes.errorbar(centres, flux, errors, widths, fmt="o", color=f"C{number}", label=name)
+        few = table["n_protons"] < FEW_PROTONS
+        axes.plot(centres[few], flux[few], "o", color=f"C{number}", markerfacecolor="white", zorder=3)
+    axes.set(xscale="log", yscale="log", xlabel="reconstructed energy / TeV")
+    axes.set(ylabel=r"$E^2\,dN/dE$ / (erg cm$^{-2}$ s$^{-1}$)", title=f"Differential sensitivity in {hours:g} h")
+    energy = np.array(axes.get_xlim()) * u.TeV
+    crab = (energy**2 * CRAB_HEGRA(energy)).to_value("erg cm-2 s-1")
+    for share, style in ((1, "-"), (0.1, "--")):
+        axes.plot(energy.value, share * crab, style, color="0.6", label=f"{share:.0%} Crab", scalex=False)
+    axes.legend(fontsize="small")
+    return figure
+
+
+def response_figure(by_model: Mapping[str, Irfs]) -> Figure:
+    """Effective area, resolutions and cuts of each model, and the energy dispersion of the first."""
+    figure, (area, dispersion, *panels) = new_figure(3, 2, panel_inches=(4.0, 3.1))
+    curves = {
+        "angular_resolution": ("68% containment / deg", "Angular resolution"),
+        "energy_resolution": ("68% of |reco / true - 1|", "Energy resolution"),
+        "min_gammaness": ("lowest gammaness kept", "Gammaness cut"),
+        "max_theta": (r"largest $\theta$ kept / deg", "Theta cut"),
+    }
+    for number, (name, irfs) in enumerate(by_model.items()):
+        for axes, (column, (label, title)) in zip(panels, curves.items(), strict=True):
+            axes.plot(_centres(irfs.cuts.energy_edges_tev), irfs.performance[column], ".-", label=name)
+            axes.set(xscale="log", xlabel="reconstructed energy / TeV", ylabel=label, title=title)
+        if response := irfs.response:
+            rings = response.offset_edges_deg
+            ring = int(np.clip(np.digitize(irfs.cuts.wobble_offset_deg, rings) - 1, 0, len(rings) - 2))
+            values, errors = response.area_m2[:, ring], response.area_uncert_m2[:, ring]
+            centres = _centres(response.true_edges_tev)
+            area.errorbar(centres[values > 0], values[values > 0], errors[values > 0], fmt=".-", color=f"C{number}")
+            area.set(xscale="log", yscale="log", xlabel="true energy / TeV", ylabel="area after cuts / m$^2$")
+            area.set_title(f"Effective area, {rings[ring]:.2g} to {rings[ring + 1]:.2g} deg off axis", size="medium")
+            if number == 0:
+                shares = response.dispersion[..., ring] * np.diff(response.migration_edges) * (values > 0)[:, None]
+                mesh = dispersion.pcolormesh(response.true_edges_tev, response.migration_edges, shares.T, cmap="Blues")
+                dispersion.set(xscale="log", yscale="log", ylim=(0.2, 5), title=f"Energy dispersion, {name}")
+                dispersion.set(xlabel="true energy / TeV", ylabel="reco / true energy")
+                dispersion.set_yticks([0.2, 0.5, 1, 2, 5], ["0.2", "0.5", "1", "2", "5"])
+                figure.colorbar(mesh, ax=dispersion, label="share of gammas")
+    for axes in (area, dispersion):
+        axes.set_visible(axes.has_data())
+    panels[0].legend(fontsize="small")
+    return figure
+
+
+def _draw_theta2(axes: Axes, detection: Detection, cuts: Cuts) -> None:
+    edges, (on, off) = theta2_edges_deg2(cuts), detection.counts.theta2
+    axes.stairs(off * detection.alpha, edges, fill=True, color="0.8", label=f"OFF, mean of {cuts.n_off_regions}")
+    axes.errorbar((edges[:-1] + edges[1:]) / 2, on, np.sqrt(on), fmt=".", label="ON")
+    lowest, highest = cuts.max_theta_deg.min() ** 2, cuts.max_theta_deg.max() ** 2
+    axes.axvspan(lowest, highest, color="C1", alpha=0.15, label=r"range of the $\theta$ cut")
+    axes.set(xlabel=r"$\theta^2$ / deg$^2$", ylabel="gamma-like events", title="Theta-squared", xlim=edges[[0, -1]])
+    axes.legend(fontsize="small")
+
+
+def _draw_sky_map(axes: Axes, detection: Detection, cuts: Cuts) -> None:
+    half_width, radius = HALF_WIDTH_IN_OFFSETS * cuts.wobble_offset_deg, float(np.median(cuts.max_theta_deg))
+    sigma = significance_map(detection.maps, cuts.wobble_offset_deg, radius)
+    limit = max(5.0, float(np.abs(np.nan_to_num(sigma)).max()))
+    extent = (-half_width, half_width, -half_width, half_width)
+    image = axes.imshow(sigma, origin="lower", extent=extent, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    axes.add_patch(Circle((0, 0), radius, fill=False, color="black", linewidth=0.8))
+    axes.invert_xaxis()
+    source = detection.source
+    axes.set(xlabel=f"east of RA {source.ra_deg:.3f} / deg", ylabel=f"north of Dec {source.dec_deg:.3f} / deg")
+    axes.set(title="Sky map", facecolor="0.85")
+    axes.figure.colorbar(image, ax=axes, label=rf"significance within {radius:.2f} deg / $\sigma$", shrink=0.85)
+
+
+def _centres(edges: np.ndarray) -> np.ndarray:
+    return np.sqrt(edges[:-1] * edges[1:])
