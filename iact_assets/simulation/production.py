@@ -27,19 +27,19 @@ class ProductionPlan:
         self._detector = detector
         zenith_deg = telescope.zenith_deg if settings.zenith_deg is None else settings.zenith_deg
         offset_deg = telescope.wobble_deg if settings.offset_deg is None else settings.offset_deg
-        self._aim = Aim(90.0 - zenith_deg, _AZIMUTH_DEG, source_lat_deg=offset_deg)
-        chance = detector.trigger_chance(self.beam, self._aim, _TRIAL_TRIGGERS, rng)
+        self.aim = Aim(90.0 - zenith_deg, _AZIMUTH_DEG, source_lat_deg=offset_deg)
+        chance = detector.trigger_chance(self.beam, self.aim, _TRIAL_TRIGGERS, rng)
         self._showers_per_chunk = int(min(EVENTS_PER_CHUNK / chance, _MOST_THROWS_PER_CHUNK) / self.beam.reuse) + 1
 
     def chunk(self, number: int, rng: Generator) -> Columns:
-        events = self._detector.throw(self.beam, self._showers_per_chunk, self._aim, rng)
+        events = self._detector.throw(self.beam, self._showers_per_chunk, self.aim, rng)
         events["shower_id"] += number * self._showers_per_chunk + 1
         n_events = len(events["shower_id"])
         return events | {
             "event_id": 100 * events["shower_id"] + events.pop("reuse"),
             "event_type": np.full(n_events, SHOWER_EVENT, np.int16),
-            "pointing_alt": np.full(n_events, self._aim.alt_deg),
-            "pointing_az": np.full(n_events, self._aim.az_deg),
+            "pointing_alt": np.full(n_events, self.aim.alt_deg),
+            "pointing_az": np.full(n_events, self.aim.az_deg),
         }
 
     def production(self, obs_id: int, n_showers: int) -> Production:

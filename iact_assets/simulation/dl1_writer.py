@@ -1,0 +1,83 @@
+"""Writes a simulated run as a ctapipe DL1 file of images, and an observed run's truth beside it."""
+
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from iact_assets.science.arrays import Columns, concatenate_rows
+from iact_assets.science.camera import Camera
+from iact_assets.science.events import SHOWER_EVENT, EventBatch, FileInfo
+from iact_assets.simulation.dl1_configuration import PRODUCTION_UNIX_S, write_configuration
+from iact_assets.simulation.dl1_tables import append_rows, enumeration, quantity, timestamps
+from iact_assets.simulation.observation import Observation
+from iact_assets.simulation.run import TEL_ID, SimulatedRun, simulate
+from iact_assets.simulation.settings import SimulationSettings
+
+
+def truth_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.truth.npz")
+
+
+def write_simulation(path: Path, camera: Camera, settings: SimulationSettings) -> FileInfo:
+    run = simulate(camera, settings)
+    write_run(Path(path), run)
+    return run.info
+
+
+def write_run(path: Path, run: SimulatedRun, on_showers: Callable[[int], object] = lambda n_showers: None) -> None:
+    """The file appears whole or not at all. `on_showers` hears how many showers each batch added."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    hidden = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    hidden_truth = truth_path(hidden)
+    truths = []
+    try:
+        with h5py.File(hidden, "w") as file:
+            for batch, truth in run.batches_with_truth():
+                _append_events(file, batch)
+                if run.settings.particle == "observed":
+                    truths.append({"event_id": batch.columns["event_id"], **truth})
+                on_showers(int((batch.columns["event_type"] == SHOWER_EVENT).sum()))
+            if "dl1" not in file:
+                raise ValueError(f"nothing triggered in {run.settings.duration_s:g} s; simulate a longer run")
+            write_configuration(file, run)
+        if run.observation is not None:
+            np.savez_compressed(hidden_truth, **_truth_arrays(truths, run.observation, run.obs_id))
+            hidden_truth.replace(truth_path(path))
+        hidden.replace(path)
+    finally:
+        hidden.unlink(missing_ok=True)
+        hidden_truth.unlink(missing_ok=True)
+
+
+def _truth_arrays(truths: list[Columns], observation: Observation, obs_id: int) -> dict[str, Any]:
+    facts = {name: getattr(observation, name) for name in ("live_time_s", "flux_crab", "spectral_index")}
+    return {**concatenate_rows(truths), **facts, "obs_id": obs_id}
+
+
+def _append_events(file: h5py.File, batch: EventBatch) -> None:
+    columns = batch.columns
+    ids = {"obs_id": columns["obs_id"].astype(np.int32), "event_id": columns["event_id"]}
+    tel_ids = ids | {"tel_id": np.int16(TEL_ID)}
+    trigger = {
+        "time": timestamps(columns.get("trigger_time", np.array([PRODUCTION_UNIX_S]))),
+        "event_type": enumeration(columns["event_type"], "EventType"),
+    }
+    append_rows(file, "dl1/event/subarray/trigger", ids | trigger | {"tels_with_trigger": np.ones((1, 1), np.bool_)})
+    append_rows(file, "dl1/event/telescope/trigger", tel_ids | trigger | {"n_trigger_pixels": -1})
+    times = {} if batch.peak_time_ns is None else {"peak_time": batch.peak_time_ns}
+    images = {"image": batch.charge_pe, **times, "is_valid": True}
+    append_rows(file, f"dl1/event/telescope/images/tel_{TEL_ID:03d}", tel_ids | images)
+    if "true_energy" in columns:
+        units = {"true_energy": "TeV", "true_alt": "deg", "true_az": "deg", "true_core_x": "m", "true_core_y": "m"}
+        unknown = {"true_h_first_int": "m", "true_x_max": "g.cm**-2", "true_starting_grammage": "g.cm**-2"}
+        shower = {name: quantity(columns[name].astype(np.float64), unit) for name, unit in units.items()}
+        shower |= {name: quantity(np.nan, unit) for name, unit in unknown.items()}
+        primary = {"true_shower_primary_id": columns["true_shower_primary_id"].astype(np.int64)}
+        append_rows(file, "simulation/event/subarray/shower", ids | shower | primary)
+        # ctapipe insists on this table, and itself fills it with -1 when a simulation kept no true images.
+        not_kept = {"true_image_sum": np.int32(-1), "true_image": np.full((1, batch.camera.n_pixels), -1, np.int8)}
+        append_rows(file, f"simulation/event/telescope/images/tel_{TEL_ID:03d}", tel_ids | not_kept)
