@@ -79,5 +79,5 @@ def _append_events(file: h5py.File, batch: EventBatch) -> None:
         primary = {"true_shower_primary_id": columns["true_shower_primary_id"].astype(np.int64)}
         append_rows(file, "simulation/event/subarray/shower", ids | shower | primary)
         # ctapipe insists on this table, and itself fills it with -1 when a simulation kept no true images.
-        not_kept = {"true_image_sum": np.int32(-1), "true_image": np.full((1, batch.camera.n_pixels), -1, np.int8)}
+        not_kept = {"true_image_sum": np.int32(-1), "true_image": np.full((1, batch.camera.n_pixels), -1, np.int32)}
         append_rows(file, f"simulation/event/telescope/images/tel_{TEL_ID:03d}", tel_ids | not_kept)
