@@ -1,21 +1,19 @@
 """Opens an event file of any supported format."""
 
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
-from importlib import import_module
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from iact_assets.readers.errors import BadFileError
-from iact_assets.readers.naming import PRIMARY_IDS
+from iact_assets.readers.formats import reader_for
+from iact_assets.readers.naming import PRIMARY_IDS, particle_from_name
+from iact_assets.readers.pedestals import with_pedestals
+from iact_assets.science.arrays import IntArray
 from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.events import EventBatch, FileInfo
-
-Reader = Callable[[Path, FileInfo, str | None], Iterator[EventBatch]]
-"""Takes the path, a FileInfo to fill in, and the particle that the user gave. Raises ValueError with the cause."""
-
-_HEAD_BYTES = 4096
 
 
 class EventFile:
@@ -62,33 +60,33 @@ def refusing(path: Path) -> Iterator[None]:
 
 def _read(path: Path, info: FileInfo, particle: str | None) -> Generator[EventBatch, None, None]:
     with refusing(path):
-        for batch in _reader_for(path)(path, info, particle):
-            _check_particle(batch, particle)
+        primaries: dict[int, int] = {}
+        for batch in with_pedestals(reader_for(path)(path, info, particle), info):
+            if "true_shower_primary_id" in batch.columns:
+                _check_particle(batch.columns["true_shower_primary_id"], particle)
+                primaries |= _primaries_by_run(batch) if info.productions else {}
             yield batch
+        _name_primaries(info, primaries, path, particle)
 
 
-def _reader_for(path: Path) -> Reader:
-    if not path.is_file():
-        raise ValueError("is not a regular file" if path.exists() else "does not exist")
-    with path.open("rb") as stream:
-        head = stream.read(_HEAD_BYTES)
-    if not head:
-        raise ValueError("is empty")
-    if head.startswith(b"\x89HDF\r\n\x1a\n"):
-        module = "hdf5_files"
-    elif head.startswith(b"PK"):
-        module = "plain_arrays"
-    elif b"\0" not in head and not head.startswith((b"SIMPLE  =", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
-        module = "taiga_text"
-    else:
-        module = "ctapipe_sources"
-    # Each format's libraries load only when a file needs them; ctapipe alone takes seconds.
-    return import_module(f"iact_assets.readers.{module}").read_events
+def _check_particle(recorded: IntArray, particle: str | None) -> None:
+    if particle is not None and len(others := recorded[~np.isin(recorded, (UNKNOWN, PRIMARY_IDS[particle]))]):
+        raise ValueError(f"the particle was given as {particle}, but the file records primary {others[0]}")
 
 
-def _check_particle(batch: EventBatch, particle: str | None) -> None:
-    recorded = batch.columns.get("true_shower_primary_id")
-    if particle is not None and recorded is not None:
-        others = recorded[~np.isin(recorded, (UNKNOWN, PRIMARY_IDS[particle]))]
-        if len(others):
-            raise ValueError(f"the particle was given as {particle}, but the file records primary {others[0]}")
+def _primaries_by_run(batch: EventBatch) -> dict[int, int]:
+    primary_ids = batch.columns["true_shower_primary_id"]
+    rows = np.flatnonzero(primary_ids != UNKNOWN)
+    runs, first = np.unique(batch.columns["obs_id"][rows], return_index=True)
+    return dict(zip(runs.tolist(), primary_ids[rows[first]].tolist(), strict=True))
+
+
+def _name_primaries(info: FileInfo, primaries: dict[int, int], path: Path, particle: str | None) -> None:
+    """Run headers do not say what was thrown. For a run with no event, the rest of the file or its name must."""
+    fallback = UNKNOWN
+    if len(set(primaries.values())) == 1:
+        fallback = next(iter(primaries.values()))
+    elif info.productions and not primaries:
+        with suppress(ValueError):
+            fallback = PRIMARY_IDS.get(particle or particle_from_name(path) or "", UNKNOWN)
+    info.productions[:] = [replace(run, primary_id=primaries.get(run.obs_id, fallback)) for run in info.productions]

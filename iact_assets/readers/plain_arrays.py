@@ -98,7 +98,7 @@ def _open_arrays(path: Path, stack: ExitStack, info: FileInfo) -> dict[str, _Arr
             f"is a zip archive with no array {' or '.join(missing)}; .npz files need {', '.join(_REQUIRED)}"
         )
     if unused := sorted(members.keys() - {*_REQUIRED, *_OPTIONAL}):
-        info.notes.append(f"Arrays that were not used: {', '.join(unused)[:200]}.")
+        info.note(f"Arrays that were not used: {', '.join(unused)[:200]}.")
     used = {name: members[name] for name in (*_REQUIRED, *_OPTIONAL) if name in members}
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in used.values()):
         raise ValueError("is packed in a way that NumPy does not write; save it with np.savez or np.savez_compressed")

@@ -43,7 +43,7 @@ def read_events(path: Path, info: FileInfo, particle: str | None) -> Iterator[Ev
     info.format = f"TAIGA text, {layout}"
     primary_id = stated_primary_id(path, particle)
     if primary_id is None:
-        info.notes.append("Nothing names the particle, so these images have no class label.")
+        info.note("Nothing names the particle, so these images have no class label.")
     tree = KDTree(camera.positions_m)
     for block in _blocks(path):
         columns = (_cleaned_columns if layout == "cleaned" else _uncleaned_columns)(block.headers, camera)
@@ -131,7 +131,7 @@ def _camera_with(positions_m: FloatArray, info: FileInfo) -> Camera:
             f"the pixel at ({x_cm:g}, {y_cm:g}) cm is not on the TAIGA camera's lattice. "
             "Give images from other cameras as .npz, with all their pixel positions"
         )
-    info.notes.append(f"{len(lattice_m)} pixels lie outside the 560-pixel TAIGA camera, and were added to it.")
+    info.note(f"{len(lattice_m)} pixels lie outside the 560-pixel TAIGA camera, and were added to it.")
     x_m, y_m = np.concatenate([known.positions_m, lattice_m]).T
     return Camera.from_positions(known.name, x_m, y_m, known.equivalent_focal_length_m)
 

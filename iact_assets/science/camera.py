@@ -31,6 +31,8 @@ class Camera:
     pixel_shape: PixelShape
     equivalent_focal_length_m: float
     effective_focal_length_m: float
+    round_pixels: bool = False
+    """Round pixels lie on a hexagonal lattice; only their width differs."""
 
     def __post_init__(self) -> None:
         if not self.pix_x_m.shape == self.pix_y_m.shape == self.pix_area_m2.shape == (self.pix_x_m.size,):
@@ -92,7 +94,9 @@ class Camera:
 
     @cached_property
     def pixel_width_deg(self) -> FloatArray:
-        return np.sqrt(self.pix_area_deg2 / _AREA_PER_SQUARED_WIDTH[self.pixel_shape])
+        return np.sqrt(
+            self.pix_area_deg2 / (np.pi / 4 if self.round_pixels else _AREA_PER_SQUARED_WIDTH[self.pixel_shape])
+        )
 
     @cached_property
     def neighbors(self) -> IntArray:

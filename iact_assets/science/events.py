@@ -1,15 +1,16 @@
 """What readers and the simulator hand on: batches of camera images, and facts about their file."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from iact_assets.science.arrays import BoolArray, Columns, FloatArray
+from iact_assets.science.arrays import BoolArray, Columns, FloatArray, take_rows
 from iact_assets.science.camera import Camera
 from iact_assets.science.columns import EVENT_COLUMNS, UNKNOWN, Column
 
 SHOWER_EVENT = 32
 PEDESTAL_EVENT = 2
+UNKNOWN_EVENT = 255
 SHOWER_EVENT_TYPES = (32, 33)
 PEDESTAL_EVENT_TYPES = (2, 3, 4, 5)
 CALIBRATION_EVENT_TYPES = (0, 1, *PEDESTAL_EVENT_TYPES, 15, 16)
@@ -42,6 +43,12 @@ class EventBatch:
 
     def __len__(self) -> int:
         return len(self.charge_pe if self.charge_pe is not None else next(iter(self.columns.values())))
+
+    def take(self, rows: BoolArray | slice) -> "EventBatch":
+        charge_pe, peak_time_ns = (
+            None if values is None else values[rows] for values in (self.charge_pe, self.peak_time_ns)
+        )
+        return replace(self, columns=take_rows(self.columns, rows), charge_pe=charge_pe, peak_time_ns=peak_time_ns)
 
     def event_columns(self) -> Columns:
         """All of EVENT_COLUMNS in their declared types. Events with no type are showers."""
@@ -89,6 +96,10 @@ class FileInfo:
     rounded_images: bool = False
     notes: list[str] = field(default_factory=list)
     """Fallbacks taken and oddities found, one sentence each, shown in the `files` view."""
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
 
 
 def complete_columns(given: Columns, declared: dict[str, Column]) -> Columns:

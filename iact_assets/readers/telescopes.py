@@ -1,0 +1,71 @@
+"""Builds the cameras of one file, whatever its format."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from iact_assets.science.arrays import FloatArray
+from iact_assets.science.camera import Camera
+from iact_assets.science.events import FileInfo, Site
+from iact_assets.science.known_cameras import known_type_of
+
+
+class CameraBuilder:
+    """Telescopes with the same geometry and optics get the same Camera object."""
+
+    def __init__(self, info: FileInfo) -> None:
+        self._info = info
+        self._built: dict[tuple, Camera] = {}
+
+    def build(
+        self,
+        name: str,
+        positions_m: FloatArray,
+        pix_area_m2: FloatArray,
+        pixel_type: str | None,
+        turn_deg: float,
+        equivalent_focal_length_m: float,
+        effective_focal_length_m: float = np.nan,
+    ) -> Camera:
+        """`positions_m` has the shape (2, n_pixels). `pixel_type` and `turn_deg` are ctapipe's PIX_TYPE and CAM_ROT."""
+        numbers = np.array([turn_deg, equivalent_focal_length_m, effective_focal_length_m])
+        key = (positions_m.tobytes(), pix_area_m2.tobytes(), pixel_type, numbers.tobytes())
+        if key not in self._built:
+            x_m, y_m = unturned(*positions_m, turn_deg)
+            camera = Camera.from_positions(name, x_m, y_m, equivalent_focal_length_m)
+            kind = (pixel_type or camera.pixel_shape).lower()
+            self._built[key] = replace(
+                camera,
+                pix_area_m2=pix_area_m2 if (pix_area_m2 > 0).all() else camera.pix_area_m2,
+                pixel_shape="square" if kind.startswith(("rect", "square")) else "hexagon",
+                round_pixels=kind.startswith("circ"),
+                effective_focal_length_m=self._effective_length(camera, float(effective_focal_length_m)),
+            )
+        return self._built[key]
+
+    def _effective_length(self, camera: Camera, recorded_m: float) -> float:
+        if recorded_m > 0:
+            return recorded_m
+        known = known_type_of(camera)
+        length_m = known.effective_focal_length_m if known else camera.equivalent_focal_length_m
+        origin = f"the known value for {known.name}" if known else "the equivalent length"
+        self._info.note(
+            f"{camera.name} has no effective focal length in the file; angles use {origin}, {length_m:.7g} m."
+        )
+        return length_m
+
+
+def unturned(x_m: FloatArray, y_m: FloatArray, turn_deg: float) -> tuple[FloatArray, FloatArray]:
+    """Positions in a camera that is mounted at an angle, in ctapipe's camera frame."""
+    cos, sin = np.cos(np.radians(turn_deg)), np.sin(np.radians(turn_deg))
+    return cos * x_m + sin * y_m, cos * y_m - sin * x_m
+
+
+def site_at(itrs_m: FloatArray) -> Site | None:
+    """From geocentric coordinates. None for the (0, 0) that ctapipe gives a simulation with no site."""
+    import erfa
+
+    if not (np.isfinite(itrs_m).all() and np.abs(itrs_m[1:]).max() > 1):
+        return None
+    longitude, latitude, height_m = erfa.gc2gd(erfa.WGS84, itrs_m)
+    return Site(float(np.degrees(longitude)), float(np.degrees(latitude)), float(height_m))
