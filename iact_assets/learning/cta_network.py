@@ -1,0 +1,81 @@
+"""The classifier of Riquelme et al., ICPRAM 2023, doi:10.5220/0011611500003411."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from iact_assets.learning.batches import Batch
+from iact_assets.learning.grid_inputs import GridInputs
+from iact_assets.learning.network import Network, Recipe, adam
+from iact_assets.learning.settings import TrainingSettings
+from iact_assets.learning.targets import CLASS_ORDER, IS_GAMMA
+from iact_assets.science.arrays import FloatArray, IntArray
+from iact_assets.science.camera import Camera
+from iact_assets.science.grids import symmetries
+from iact_assets.science.images import ImageSet
+
+_CYCLE_EPOCHS = 4
+_LOWEST_RATE_SHARE = 0.1
+
+
+class CtaNetwork(Network):
+    """`width_factor` scales the convolutions' channels; 1 is the paper's network."""
+
+    prediction_batch_size = 32
+
+    def __init__(self, camera: Camera, settings: TrainingSettings) -> None:
+        turns = [index for index, symmetry in enumerate(symmetries(camera)) if not symmetry.is_mirror]
+        super().__init__(camera, ("gammaness",), settings.halo_rings != 0, turns if settings.rotations else [0])
+        self.inputs = GridInputs(camera, "shifted", with_time_and_mask=True)
+        n_rows, n_columns = ((side - 2) // 8 for side in self.inputs.blank.shape[:2])
+        if min(n_rows, n_columns) < 1:
+            raise ValueError(f"{camera.name} is too small for the CTA network, which needs a grid of 10x10")
+        widths = [max(1, round(channels * settings.width_factor)) for channels in (64, 128, 256, 512)]
+        self.convolutions = nn.Sequential(
+            nn.Sequential(nn.Conv2d(3, widths[0], 3), nn.ReLU(inplace=True)),
+            *(_block(widths[index], widths[index + 1]) for index in range(3)),
+            nn.Sequential(nn.Conv2d(widths[3], widths[3], 3, padding=1), nn.ReLU(inplace=True)),
+        )
+        self.first_dense = nn.Sequential(nn.Flatten(), nn.Linear(widths[3] * n_rows * n_columns, 128), nn.ReLU())
+        self.rest = nn.Sequential(nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, len(CLASS_ORDER)))
+        self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def adapt(self, images: ImageSet, rows: IntArray, targets: FloatArray) -> None:
+        """Its inputs have fixed scales."""
+
+    def recipe(self, n_images: int, device: torch.device) -> Recipe:
+        return Recipe(
+            adam(), 1e-3, batch_size=64, max_epochs=100, patience=8, schedule=cyclical, gains_from_bfloat16_on_cpu=True
+        )
+
+    def encode(self, images: ImageSet, rows: IntArray, rng: np.random.Generator | None = None) -> Batch:
+        return self.inputs.encode(images, rows, *self.detail)
+
+    def forward(self, batch: Batch, symmetry: Tensor | None) -> tuple[Tensor, Tensor]:
+        latent = self.first_dense(self.convolutions(self.inputs(batch, symmetry)))
+        return self.rest(latent), latent
+
+    def losses(self, batch: Batch, outputs: Tensor) -> dict[str, Tensor]:
+        return {"gammaness": functional.cross_entropy(outputs, batch.targets[:, IS_GAMMA].long(), reduction="none")}
+
+    def answers(self, batch: Batch, outputs: Tensor) -> dict[str, Tensor]:
+        return {"gammaness": outputs[:, CLASS_ORDER.index("gamma")] - outputs[:, CLASS_ORDER.index("hadron")]}
+
+
+def cyclical(epochs_done: float, max_epochs: int) -> float:
+    """Smith's triangular cycle. A training shorter than one cycle gets a single, shorter one."""
+    phase = epochs_done / min(_CYCLE_EPOCHS, max_epochs) % 1
+    return _LOWEST_RATE_SHARE + (1 - _LOWEST_RATE_SHARE) * (1 - abs(2 * phase - 1))
+
+
+def _block(channels_in: int, channels: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(channels_in, channels, 5, padding=2),
+        nn.ReLU(inplace=True),
+        nn.Dropout(0.25),
+        nn.Conv2d(channels, channels, 3, padding=1),
+        nn.ReLU(inplace=True),
+        nn.BatchNorm2d(channels),
+        nn.MaxPool2d(2),
+    )
