@@ -34,7 +34,9 @@ def stored_parameters(
         table.require(names.get(name, name))
     in_camera_frame = "hillas_x" in names
     length_unit = "m" if in_camera_frame and not is_lstchain else "deg"
-    columns = {name: rows[column].astype(np.float64) for name, column in names.items() if name in PARAMETER_COLUMNS}
+    columns: Columns = {
+        name: rows[column].astype(np.float64) for name, column in names.items() if name in PARAMETER_COLUMNS
+    }
     for name in names.keys() & _ANGLES:
         columns[name] = table.quantity(rows, names[name], "deg", assumed="rad" if is_lstchain else "deg")
     for name in names.keys() & {

@@ -101,7 +101,7 @@ def _survey(path: Path, info: FileInfo) -> tuple[str, Camera]:
             )
         ids = block.headers[:, :3]
         _refuse_first(
-            ~((ids == np.rint(ids)) & (ids >= 0) & (ids < 2**53 / 100)).all(axis=1),
+            np.any((ids != np.rint(ids)) | (ids < 0) | (ids > 2**53 / 100), axis=1),
             block.header_lines,
             "a header starts with three whole numbers",
         )
@@ -181,6 +181,6 @@ def _numbers(lines: dict[int, str], n_fields: int) -> FloatArray:
         raise
 
 
-def _refuse_first(is_bad: np.ndarray, line_numbers: IntArray, cause: str) -> None:
+def _refuse_first(is_bad: np.ndarray | np.bool_, line_numbers: IntArray, cause: str) -> None:
     if is_bad.any():
         raise ValueError(f"line {line_numbers[np.argmax(is_bad)]}: {cause}")

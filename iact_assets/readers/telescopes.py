@@ -31,7 +31,7 @@ class CameraBuilder:
         numbers = np.array([turn_deg, equivalent_focal_length_m, effective_focal_length_m])
         key = (positions_m.tobytes(), pix_area_m2.tobytes(), pixel_type, numbers.tobytes())
         if key not in self._built:
-            x_m, y_m = unturned(*positions_m, turn_deg)
+            x_m, y_m = unturned(positions_m[0], positions_m[1], turn_deg)
             camera = Camera.from_positions(name, x_m, y_m, equivalent_focal_length_m)
             kind = (pixel_type or camera.pixel_shape).lower()
             self._built[key] = replace(

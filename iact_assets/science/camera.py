@@ -101,18 +101,28 @@ class Camera:
     @cached_property
     def neighbors(self) -> IntArray:
         """Pixels that share an edge, shape (n_pixels, 6 or 4), int32, nearest first and padded with -1."""
-        most = 6 if self.pixel_shape == "hexagon" else 4
-        distances, candidates = KDTree(self.positions_m).query(self.positions_m, k=most + 1)
+        # ctapipe's rule: a little short of the second ring, so that gaps between modules do not separate pixels.
+        most, reach, norm = (6, 1.4, 2) if self.pixel_shape == "hexagon" else (4, 1.5, 1)
+        distances, candidates = KDTree(self.positions_m).query(self.positions_m, k=most + 1, p=norm)
         distances, candidates = distances[:, 1:], candidates[:, 1:]
-        # Just under the sqrt(2) of a square's diagonal, so module gaps do not separate pixels.
-        return np.where(distances < 1.4 * distances[:, :1], candidates, -1).astype(np.int32)
+        return np.where(distances < reach * distances[:, :1], candidates, -1).astype(np.int32)
+
+    @cached_property
+    def neighbor_of(self) -> IntArray:
+        """The pixels that have each one among their `neighbors`. The same pixels, unless sizes are mixed."""
+        pixel, slot = np.nonzero(self.neighbors >= 0)
+        order = np.argsort(self.neighbors[pixel, slot], kind="stable")
+        pixel, target = pixel[order], self.neighbors[pixel, slot][order]
+        place = np.arange(len(target)) - np.searchsorted(target, target)
+        table = np.full((self.n_pixels, place.max() + 1), -1, np.int32)
+        table[target, place] = pixel
+        return table
 
     @cached_property
     def border_rings(self) -> tuple[BoolArray, BoolArray]:
         """The outermost ring of pixels, and the outermost two."""
-        exists = self.neighbors >= 0
-        outer = exists.sum(axis=1) < exists.sum(axis=1).max()
-        return outer, (outer[self.neighbors] & exists).any(axis=1)
+        outer = self.neighbor_of[:, -1] < 0
+        return outer, (outer[self.neighbors] & (self.neighbors >= 0)).any(axis=1)
 
     def pixel_order_in(self, other: "Camera") -> IntArray | None:
         """For each of our pixels its number in `other`, or None if that is another telescope type."""

@@ -7,6 +7,7 @@ from numba import njit, prange
 
 from iact_assets.science.arrays import BoolArray, Columns, FloatArray, IntArray, concatenate_rows, take_rows
 from iact_assets.science.camera import Camera
+from iact_assets.science.cleaning import IMAGES_PER_TASK, Selection
 
 ALL_PIXELS = -1
 PIXEL_ARRAYS = {"pixel": "uint16", "charge_pe": "float32", "peak_time_ns": "float32", "in_mask": "bool"}
@@ -85,61 +86,61 @@ def empty_images(n_images: int) -> SparseImages:
 def sparsify(
     charge_pe: FloatArray,
     peak_time_ns: FloatArray | None,
-    mask: BoolArray,
+    selection: Selection,
     rows: IntArray,
     camera: Camera,
     halo_rings: int,
 ) -> SparseImages:
-    """The masked pixels of the images `rows`, plus `halo_rings` rings around them, or ALL_PIXELS.
+    """The selected pixels of the images `rows`, plus `halo_rings` rings around them, or ALL_PIXELS.
 
     Halo pixels that were not read out (zero or not finite) are left out.
     """
-    chosen = np.empty((len(rows), camera.n_pixels), np.uint16)
-    n_masked, n_chosen = np.empty((2, len(rows)), np.int64)
-    _choose_pixels(charge_pe, mask, rows, camera.neighbors, halo_rings, chosen, n_masked, n_chosen)
+    n_chosen = np.empty(len(rows), np.int64)
+    # The halo is listed in the spare places after each image's selected pixels.
+    _add_halo(charge_pe, rows, camera.neighbors, halo_rings, selection.pixels, selection.n_pixels, n_chosen)
     offsets = offsets_of(n_chosen)
     arrays = [np.empty(offsets[-1], dtype) for dtype in PIXEL_ARRAYS.values()]
     times = np.empty((0, 0), np.float32) if peak_time_ns is None else peak_time_ns
-    _gather_pixels(charge_pe, times, rows, chosen, n_masked, offsets, *arrays)
+    _gather_pixels(charge_pe, times, rows, selection.pixels, selection.n_pixels, offsets, *arrays)
     return SparseImages(offsets, *arrays)
 
 
 @njit(cache=True, parallel=True, nogil=True)
-def _choose_pixels(
+def _add_halo(
     charge_pe: FloatArray,
-    mask: BoolArray,
     rows: IntArray,
     neighbors: IntArray,
     halo_rings: int,
-    chosen: IntArray,
+    pixels: IntArray,
     n_masked: IntArray,
     n_chosen: IntArray,
 ) -> None:
-    for image in prange(len(rows)):
-        charge, pixels, seen = charge_pe[rows[image]], chosen[image], mask[rows[image]].copy()
-        count = 0
-        for pixel in range(len(seen)):
-            if seen[pixel]:
-                pixels[count] = pixel
-                count += 1
-        n_masked[image] = count
-        if halo_rings == ALL_PIXELS:
-            for pixel in range(len(seen)):
-                if not seen[pixel] and charge[pixel] != 0 and np.isfinite(charge[pixel]):
-                    pixels[count] = pixel
-                    count += 1
-        ring_start = 0
-        for _ in range(halo_rings):
-            ring_end = count
-            for entry in range(ring_start, ring_end):
-                for other in neighbors[pixels[entry]]:
-                    if other >= 0 and not seen[other]:
-                        seen[other] = True
-                        if charge[other] != 0 and np.isfinite(charge[other]):
-                            pixels[count] = other
-                            count += 1
-            ring_start = ring_end
-        n_chosen[image] = count
+    n_camera = len(neighbors)
+    for task in prange(-(-len(rows) // IMAGES_PER_TASK)):
+        # The spare last place is where the neighbour -1 of a border pixel lands.
+        seen_in, queue = np.full(n_camera + 1, -1, np.int32), np.empty(n_camera + 1, np.uint16)
+        for image in range(task * IMAGES_PER_TASK, min(len(rows), (task + 1) * IMAGES_PER_TASK)):
+            row = rows[image]
+            n_queued, ring_start, seen_in[n_camera] = n_masked[row], 0, image
+            for entry in range(n_queued):
+                queue[entry], seen_in[pixels[row, entry]] = pixels[row, entry], image
+            for pixel in range(n_camera if halo_rings == ALL_PIXELS else 0):
+                queue[n_queued] = pixel
+                n_queued += seen_in[pixel] != image
+            for _ in range(halo_rings):
+                ring_end = n_queued
+                for entry in range(ring_start, ring_end):
+                    for slot in range(neighbors.shape[1]):
+                        other = neighbors[queue[entry], slot]
+                        queue[n_queued] = other
+                        n_queued += seen_in[other] != image
+                        seen_in[other] = image
+                ring_start = ring_end
+            count = n_masked[row]
+            for entry in range(count, n_queued):
+                pixels[row, count] = queue[entry]
+                count += 0 < abs(charge_pe[row, queue[entry]]) < np.inf
+            n_chosen[image] = count
 
 
 @njit(cache=True, parallel=True, nogil=True)
@@ -158,8 +159,8 @@ def _gather_pixels(
     for image in prange(len(rows)):
         row, start = rows[image], offsets[image]
         for entry in range(offsets[image + 1] - start):
-            source = chosen[image, entry]
+            source = chosen[row, entry]
             pixel[start + entry] = source
             charge_pe[start + entry] = dense_charge[row, source]
             peak_time_ns[start + entry] = dense_time[row, source] if len(dense_time) else np.nan
-            in_mask[start + entry] = entry < n_masked[image]
+            in_mask[start + entry] = entry < n_masked[row]

@@ -5,6 +5,7 @@ from numba import njit, prange
 
 from iact_assets.science.arrays import BoolArray, Columns, FloatArray, IntArray
 from iact_assets.science.camera import Camera
+from iact_assets.science.cleaning import IMAGES_PER_TASK
 from iact_assets.science.columns import PARAMETER_COLUMNS
 from iact_assets.science.images import SparseImages
 from iact_assets.science.timing_fit import trimmed_line_fit
@@ -16,7 +17,6 @@ _MORPHOLOGY = _NAMES.index("morphology_n_pixels")
 _TIMING = _NAMES.index("timing_slope")
 _INTENSITY = _NAMES.index("intensity_max")
 _PEAK_TIME = _NAMES.index("peak_time_max")
-_IMAGES_PER_TASK = 64
 _ZERO_VARIANCE_DEG2 = 1e-14
 
 
@@ -47,10 +47,10 @@ def _parameters(
     neighbors: IntArray,
     table: FloatArray,
 ) -> None:
-    for task in prange(-(-len(table) // _IMAGES_PER_TASK)):
+    for task in prange(-(-len(table) // IMAGES_PER_TASK)):
         scratch = np.empty((5, len(geometry)))
-        unvisited, stack = np.zeros(len(geometry), np.bool_), np.empty(len(geometry), np.int32)
-        for image in range(task * _IMAGES_PER_TASK, min(len(table), (task + 1) * _IMAGES_PER_TASK)):
+        unvisited, stack = np.zeros(len(geometry) + 1, np.bool_), np.empty(len(geometry) + 1, np.int32)
+        for image in range(task * IMAGES_PER_TASK, min(len(table), (task + 1) * IMAGES_PER_TASK)):
             start = stop = offsets[image]
             while stop < offsets[image + 1] and in_mask[stop]:
                 stop += 1
@@ -133,7 +133,7 @@ def _leakage(pixels: IntArray, charge: FloatArray, geometry: FloatArray, out: Fl
 
 @njit(cache=True, nogil=True)
 def _morphology(pixels: IntArray, neighbors: IntArray, unvisited: BoolArray, stack: IntArray, out: FloatArray) -> None:
-    """Flood fill. `unvisited` is all False before and after."""
+    """Flood fill. `unvisited` is all False before and after, and has a spare last place for the neighbour -1."""
     out[0] = len(pixels)
     out[1:5] = 0
     for pixel in pixels:
@@ -144,10 +144,11 @@ def _morphology(pixels: IntArray, neighbors: IntArray, unvisited: BoolArray, sta
         unvisited[seed], stack[0] = False, seed
         n_done, n_found = 0, 1
         while n_done < n_found:
-            for other in neighbors[stack[n_done]]:
-                if other >= 0 and unvisited[other]:
-                    unvisited[other], stack[n_found] = False, other
-                    n_found += 1
+            for slot in range(neighbors.shape[1]):
+                other = neighbors[stack[n_done], slot]
+                stack[n_found] = other
+                n_found += unvisited[other]
+                unvisited[other] = False
             n_done += 1
         out[1] += 1
         out[2 if n_found <= 2 else 3 if n_found <= 50 else 4] += 1

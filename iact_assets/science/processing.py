@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from iact_assets.science.arrays import Columns, IntArray, take_rows
-from iact_assets.science.cleaning import tailcut_mask
+from iact_assets.science.cleaning import Selection, lit_pixels, tailcuts
+from iact_assets.science.cleaning_lstchain import lstchain_cleaning
 from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.columns import PARAMETER_COLUMNS
+from iact_assets.science.dead_pixels import interpolate_dead_pixels
 from iact_assets.science.events import CALIBRATION_EVENT_TYPES, SHOWER_EVENT_TYPES, EventBatch, complete_columns
 from iact_assets.science.identity import identify
 from iact_assets.science.images import ImageSet, empty_images, sparsify
@@ -26,6 +28,8 @@ class ProcessedBatch:
     kept: ImageSet
     events: Columns
     outcome: IntArray
+    n_interpolated: int = 0
+    """Shower images in which dead pixels or NaN charges were filled in from their neighbours."""
 
 
 def process_batch(batch: EventBatch, cleaning: Cleaning, halo_rings: int = HALO_RINGS) -> ProcessedBatch:
@@ -36,20 +40,46 @@ def process_batch(batch: EventBatch, cleaning: Cleaning, halo_rings: int = HALO_
     is_shower = np.isin(events["event_type"], SHOWER_EVENT_TYPES)
     outcome[is_shower] = Outcome.CLEANING
 
+    n_interpolated = 0
     if batch.charge_pe is None:
         parameters = complete_columns(batch.columns, PARAMETER_COLUMNS)
         rows = np.flatnonzero(is_shower & (parameters["hillas_intensity"] > 0))
         images, parameters = empty_images(len(rows)), take_rows(parameters, rows)
     else:
-        mask = batch.charge_pe > 0 if batch.already_cleaned else tailcut_mask(batch.charge_pe, batch.camera, cleaning)
-        rows = np.flatnonzero(is_shower & (mask.view(np.uint8).sum(axis=1, dtype=np.uint16) >= MIN_PIXELS))
-        images = sparsify(batch.charge_pe, batch.peak_time_ns, mask, rows, batch.camera, halo_rings)
+        batch, selection, n_filled = _repair_and_clean(batch, cleaning)
+        is_usable = n_filled < batch.camera.n_pixels
+        outcome[is_shower & ~is_usable] = Outcome.INVALID
+        n_interpolated = int((is_shower & is_usable & (n_filled > 0)).sum())
+        rows = np.flatnonzero(is_shower & (selection.n_pixels >= MIN_PIXELS))
+        images = sparsify(np.asarray(batch.charge_pe), batch.peak_time_ns, selection, rows, batch.camera, halo_rings)
         parameters = image_parameters(images, batch.camera)
 
     kept = ImageSet(batch.camera, images, take_rows(events, rows) | parameters)
     is_valid = np.isfinite(parameters["hillas_intensity"]) & np.isfinite(parameters["hillas_length"])
     outcome[rows] = np.where(is_valid, Outcome.KEPT, Outcome.INVALID)
-    return ProcessedBatch(kept if is_valid.all() else kept.take(np.flatnonzero(is_valid)), events, outcome)
+    return ProcessedBatch(
+        kept if is_valid.all() else kept.take(np.flatnonzero(is_valid)), events, outcome, n_interpolated
+    )
+
+
+def select_pixels(batch: EventBatch, cleaning: Cleaning) -> Selection:
+    """The pixels that survive, in a batch that has images."""
+    assert batch.charge_pe is not None
+    if batch.already_cleaned:
+        return lit_pixels(batch.charge_pe, batch.camera)
+    if cleaning.method == "lstchain":
+        return lstchain_cleaning(batch.charge_pe, batch.peak_time_ns, batch.camera, cleaning, batch.pedestals)
+    levels = cleaning.picture_threshold_pe, cleaning.boundary_threshold_pe, cleaning.min_picture_neighbors
+    return tailcuts(batch.charge_pe, batch.camera, *levels)
+
+
+def _repair_and_clean(batch: EventBatch, cleaning: Cleaning) -> tuple[EventBatch, Selection, IntArray]:
+    """Cleaning notices missing charges as it goes, so a sound batch is neither searched nor copied."""
+    dead = batch.pedestals.dead if batch.pedestals else np.zeros(batch.camera.n_pixels, np.bool_)
+    if not dead.any() and not (selection := select_pixels(batch, cleaning)).n_missing.any():
+        return batch, selection, selection.n_missing
+    batch, n_filled = interpolate_dead_pixels(batch, dead)
+    return batch, select_pixels(batch, cleaning), n_filled
 
 
 def image_set_from(batches: Iterable[EventBatch], cleaning: Cleaning, halo_rings: int = HALO_RINGS) -> ImageSet:

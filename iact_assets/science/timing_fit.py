@@ -65,20 +65,22 @@ def _fit_below(x: FloatArray, y: FloatArray, squares: FloatArray, limit: float) 
 @njit(cache=True, nogil=True)
 def _select(values: FloatArray, rank: int) -> float:
     """The value of that rank; leaves the smaller ones before it. np.partition would allocate."""
-    low, high = 0, len(values) - 1
-    while low < high:
-        pivot, left, right = values[rank], low, high
-        while left <= right:
-            while values[left] < pivot:
-                left += 1
-            while values[right] > pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left += 1
-                right -= 1
-        if right < rank:
-            low = left
-        if left > rank:
-            high = right
+    low, high = 0, len(values)
+    while high - low > 1:
+        a, b, c = values[low], values[(low + high) // 2], values[high - 1]
+        pivot = max(min(a, b), min(max(a, b), c))
+        # Swapping every time is faster than a branch that cannot be predicted.
+        split = low
+        for place in range(low, high):
+            value = values[place]
+            values[place], values[split] = values[split], value
+            split += value < pivot
+        if split == low:
+            for place in range(low, high):
+                value = values[place]
+                values[place], values[split] = values[split], value
+                split += not value > pivot
+            if rank < split:
+                break
+        low, high = (low, split) if rank < split else (split, high)
     return values[rank]
