@@ -1,4 +1,7 @@
-"""A straight-line fit of peak time along the image axis that outliers do not move."""
+"""A straight-line fit of peak time along the image axis that outliers do not move.
+
+parameters.py compiles this in. numba does not see edits here from there: touch that file too.
+"""
 
 import numpy as np
 from numba import njit
@@ -7,59 +10,104 @@ from iact_assets.science.arrays import FloatArray
 
 KEPT_SHARE = 0.85
 MAX_STEPS = 20
+_SINGULAR = 1e-12
+
+Sums = tuple[float, float, float, float, float, float]
+"""Of 1, x, y, xx, xy and yy over some points."""
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def trimmed_line_fit(x: FloatArray, y: FloatArray, scratch: FloatArray) -> tuple[float, float]:
     """Slope and intercept by least trimmed squares (Rousseeuw & Van Driessen 2006), keeping 85% of the points.
 
-    It starts from the plain least-squares line and from a level line at the median, so the result
-    is repeatable. `scratch` has shape (2, at least len(x)). NaN if the points fix no line.
+    Exact up to 13 points, and a plain fit for 2 or 3. Beyond that it descends from three fixed starts, so the
+    result is repeatable. `scratch` has shape (2, at least len(x)). NaN if the points fix no line.
     """
     n_points = len(x)
-    if n_points < 2:
-        return np.nan, np.nan
-    n_kept = max(2, int(KEPT_SHARE * n_points))
+    n_kept = max(min(3, n_points), int(KEPT_SHARE * n_points))
     squares, ranked = scratch[0, :n_points], scratch[1, :n_points]
     squares[:] = 0
-    plain_slope, plain_intercept = _fit_below(x, y, squares, 0.0)
-    ranked[:] = y
-    median = _select(ranked, n_points // 2)
-    best_error, best_slope, best_intercept = np.inf, np.nan, np.nan
-    if np.isnan(plain_slope):
-        return best_slope, best_intercept
-    for slope, intercept in ((plain_slope, plain_intercept), (0.0, median)):
-        error = np.inf
-        for step in range(MAX_STEPS):
-            for point in range(n_points):
-                squares[point] = ranked[point] = (y[point] - slope * x[point] - intercept) ** 2
-            limit = _select(ranked, n_kept - 1)
-            last_error, error = error, ranked[:n_kept].sum()
-            if step > 0 and error < best_error:
-                best_error, best_slope, best_intercept = error, slope, intercept
-            if error >= last_error - 1e-12 and step > 0:
-                break
-            slope, intercept = _fit_below(x, y, squares, limit)
-            if np.isnan(slope):
-                break
-    return (plain_slope, plain_intercept) if np.isnan(best_slope) else (best_slope, best_intercept)
+    everything = _sums_below(x, y, squares, 0.0)
+    best = everything if n_kept == n_points else _best_of_all_subsets(x, y, everything, n_points - n_kept)
+    plain_slope = _line(everything)[0]
+    if n_points - n_kept > 2 and not np.isnan(plain_slope):
+        ranked[:] = y
+        median = _select(ranked, n_points // 2)
+        # Stray times at the ends of the axis tilt the plain line, so the others start to either side of it.
+        tilt = np.sqrt(_misfit(everything) / (everything[3] - everything[1] ** 2 / n_points))
+        for slope in (plain_slope, plain_slope - tilt, plain_slope + tilt):
+            best = _descend(x, y, slope, median - slope * everything[1] / n_points, n_kept, squares, ranked, best)
+    return _line(best)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _fit_below(x: FloatArray, y: FloatArray, squares: FloatArray, limit: float) -> tuple[float, float]:
-    count = sum_x = sum_y = sum_xx = sum_xy = 0.0
+def _best_of_all_subsets(x: FloatArray, y: FloatArray, everything: Sums, n_dropped: int) -> Sums:
+    """For one or two dropped points; with more, `everything`."""
+    best, least = everything, np.inf
+    for first in range(len(x) if n_dropped <= 2 else 0):
+        rest = _plus(everything, x[first], y[first], -1.0)
+        for second in range(first if n_dropped == 2 else 1):
+            subset = _plus(rest, x[second], y[second], 1.0 - n_dropped)
+            error = _misfit(subset)
+            if error < least:
+                best, least = subset, error
+    return best
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _descend(
+    x: FloatArray,
+    y: FloatArray,
+    slope: float,
+    intercept: float,
+    n_kept: int,
+    squares: FloatArray,
+    ranked: FloatArray,
+    best: Sums,
+) -> Sums:
+    """Refits the points nearest the line until they stay the same. Returns the better of those and `best`."""
+    subset = best
+    for _ in range(MAX_STEPS):
+        for point in range(len(x)):
+            squares[point] = ranked[point] = (y[point] - slope * x[point] - intercept) ** 2
+        previous, subset = subset, _sums_below(x, y, squares, _select(ranked, n_kept - 1))
+        slope, intercept = _line(subset)
+        if subset == previous or subset == best or np.isnan(slope):
+            break
+    return subset if _misfit(subset) < _misfit(best) else best
+
+
+@njit(cache=True, nogil=True)
+def _sums_below(x: FloatArray, y: FloatArray, squares: FloatArray, limit: float) -> Sums:
+    sums = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for point in range(len(x)):
-        used = 1.0 if squares[point] <= limit else 0.0
-        count += used
-        sum_x += used * x[point]
-        sum_y += used * y[point]
-        sum_xx += used * x[point] * x[point]
-        sum_xy += used * x[point] * y[point]
-    determinant = count * sum_xx - sum_x * sum_x
-    if determinant < 1e-12:
+        sums = _plus(sums, x[point], y[point], 1.0 if squares[point] <= limit else 0.0)
+    return sums
+
+
+@njit(cache=True, nogil=True)
+def _plus(sums: Sums, x: float, y: float, weight: float) -> Sums:
+    n, sum_x, sum_y, sum_xx, sum_xy, sum_yy = sums
+    wx, wy = weight * x, weight * y
+    return n + weight, sum_x + wx, sum_y + wy, sum_xx + wx * x, sum_xy + wx * y, sum_yy + wy * y
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _line(sums: Sums) -> tuple[float, float]:
+    n, sum_x, sum_y, sum_xx, sum_xy, _ = sums
+    determinant = n * sum_xx - sum_x * sum_x
+    if determinant < _SINGULAR:
         return np.nan, np.nan
-    slope = (count * sum_xy - sum_x * sum_y) / determinant
-    return slope, (sum_y - slope * sum_x) / count
+    slope = (n * sum_xy - sum_x * sum_y) / determinant
+    return slope, (sum_y - slope * sum_x) / n
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _misfit(sums: Sums) -> float:
+    """The sum of squared residuals about the points' own line; infinite if they fix none."""
+    n, sum_x, sum_y, sum_xx, sum_xy, sum_yy = sums
+    xx, xy, yy = n * sum_xx - sum_x * sum_x, n * sum_xy - sum_x * sum_y, n * sum_yy - sum_y * sum_y
+    return max(yy * xx - xy * xy, 0.0) / (n * xx) if xx >= _SINGULAR else np.inf
 
 
 @njit(cache=True, nogil=True)
