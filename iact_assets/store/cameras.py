@@ -1,0 +1,41 @@
+"""The telescope types that this analysis has met. The first camera of a type fixes its name and pixel order."""
+
+import json
+import re
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+
+from iact_assets.science.arrays import IntArray
+from iact_assets.science.camera import Camera
+from iact_assets.science.known_cameras import known_cameras
+from iact_assets.store.layout import Layout
+
+
+def telescope_types(layout: Layout) -> dict[str, Camera]:
+    cameras = [*known_cameras().values(), *map(_load, sorted(layout.cameras.glob("*.json")))]
+    return {camera.name: camera for camera in cameras}
+
+
+def find_type(layout: Layout, camera: Camera) -> tuple[Camera, IntArray] | None:
+    """The camera's type, and the number of each of its pixels there."""
+    for known in telescope_types(layout).values():
+        if (order := camera.pixel_order_in(known)) is not None:
+            return known, order
+    return None
+
+
+def find_or_add_type(layout: Layout, camera: Camera) -> tuple[Camera, IntArray]:
+    with layout.lock("cameras"):
+        while (found := find_type(layout, camera)) is None:
+            taken = {name.lower() for name in telescope_types(layout)}
+            stem = re.sub(r"[^A-Za-z0-9_-]+", "_", camera.name).strip("_")[:40] or "camera"
+            names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+            name = next(name for name in names if name.lower() not in taken)
+            layout.write_text(layout.cameras / f"{name}.json", json.dumps(camera.to_dict() | {"name": name}))
+    return found
+
+
+@lru_cache(maxsize=64)
+def _load(path: Path) -> Camera:
+    return Camera.from_dict(json.loads(path.read_text()))
