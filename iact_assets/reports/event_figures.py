@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from iact_assets.reports.figures import new_figure
+from iact_assets.reports.thumbnails import pixel_corners_deg
 from iact_assets.science.arrays import FloatArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.grids import Layout, square_grid
@@ -17,11 +18,7 @@ def draw_camera(axes: Axes, camera: Camera, charge_pe: FloatArray, title: str = 
 
     ctapipe's CameraDisplay would do, but importing it takes longer than ingesting a small file.
     """
-    n_corners = 6 if camera.pixel_shape == "hexagon" else 4
-    centres = camera.fov_lon_deg + 1j * camera.fov_lat_deg
-    to_neighbor = np.angle(centres[camera.neighbors[0, 0]] - centres[0])
-    corner_directions = np.exp(1j * (to_neighbor + np.pi * (2 * np.arange(n_corners) + 1) / n_corners))
-    corners = centres[:, None] + camera.pixel_width_deg[:, None] / (2 * np.cos(np.pi / n_corners)) * corner_directions
+    corners = pixel_corners_deg(camera)
     pixels = PolyCollection(list(np.stack([corners.real, corners.imag], axis=-1)), array=charge_pe, linewidths=0)
     pixels.set_cmap(pixels.get_cmap().with_extremes(bad="0.9"))
     axes.add_collection(pixels)

@@ -1,6 +1,5 @@
 """What all figures share: their style, and how they become images."""
 
-import base64
 import io
 
 from matplotlib.axes import Axes
@@ -23,7 +22,3 @@ def png_bytes(figure: Figure, dpi: int = 80) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi)
     return buffer.getvalue()
-
-
-def data_uri(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()

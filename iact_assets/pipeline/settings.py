@@ -1,0 +1,121 @@
+"""iact.toml. Every key is optional, and unknown keys are refused."""
+
+import tomllib
+from dataclasses import asdict, dataclass, field, fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from iact_assets.learning.settings import TrainingSettings
+from iact_assets.reports.settings import AnalysisSettings, SourceSettings
+from iact_assets.science.cleaning_settings import Cleaning, default_cleaning
+
+MAX_SETTINGS_BYTES = 1 << 20
+MAX_CUTS = 20
+
+
+class SettingsError(Exception):
+    """The message names the file, the key and the cause."""
+
+
+@dataclass(frozen=True)
+class AutomationSettings:
+    settle_seconds: float = 30.0
+    """How long a file must stay unchanged before the sensor takes it."""
+    max_attempts: int = 3
+    nightly_cron: str = "0 2 * * *"
+    timezone: str = "UTC"
+    keep_replaced_hours: float = 24.0
+    """How long replaced data stays on disk, for queries that have already started."""
+
+    def __post_init__(self) -> None:
+        if not (self.settle_seconds >= 0 and self.keep_replaced_hours >= 0 and self.max_attempts >= 1):
+            raise ValueError("times must not be negative, and max_attempts must be at least 1")
+        if len(self.nightly_cron.split()) != 5:
+            raise ValueError(f"nightly_cron is {self.nightly_cron!r}; it needs five fields, like '0 2 * * *'")
+        try:
+            if self.timezone != "UTC":
+                ZoneInfo(self.timezone)
+        except ZoneInfoNotFoundError:
+            raise ValueError(f"timezone is {self.timezone!r}; give a name like 'Asia/Irkutsk'") from None
+
+
+@dataclass(frozen=True)
+class Settings:
+    __pydantic_config__ = {"extra": "forbid", "allow_inf_nan": False}  # noqa: RUF012
+
+    intensity_cuts: tuple[int, ...] = (50, 300, 1000)
+    cleaning: dict[str, Any] = field(default_factory=dict)
+    """Keys of Cleaning for every camera, and a table of them for each camera that differs."""
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+    source: SourceSettings = field(default_factory=SourceSettings)
+    analysis: AnalysisSettings = field(default_factory=AnalysisSettings)
+    automation: AutomationSettings = field(default_factory=AutomationSettings)
+
+    def __post_init__(self) -> None:
+        cuts = self.intensity_cuts
+        if not 0 < len(cuts) <= MAX_CUTS or not 0 <= min(cuts) <= max(cuts) < 10**9 or len(set(cuts)) < len(cuts):
+            raise ValueError(f"intensity_cuts is {list(cuts)}; give 1 to {MAX_CUTS} different numbers of p.e.")
+        for camera in ("", "TAIGA", *self.cameras_with_own_cleaning):
+            self.cleaning_for("TAIGA" if camera.upper() == "TAIGA" else camera)
+
+    @property
+    def cuts(self) -> list[int]:
+        return sorted(self.intensity_cuts)
+
+    @property
+    def cameras_with_own_cleaning(self) -> list[str]:
+        return [name for name, value in self.cleaning.items() if isinstance(value, dict)]
+
+    def cleaning_for(self, camera: str, name_in_file: str = "") -> Cleaning:
+        """A camera's table may be named after its telescope type or as its file calls it, in any case."""
+        given = {key: value for key, value in self.cleaning.items() if not isinstance(value, dict)}
+        section = "cleaning"
+        for wanted in (camera, name_in_file):
+            for name in self.cameras_with_own_cleaning:
+                if name.lower() == wanted.lower():
+                    given, section = given | self.cleaning[name], f"cleaning.{name}"
+        if not given:
+            return default_cleaning(camera)
+        if unknown := given.keys() - {known.name for known in fields(Cleaning)}:
+            raise ValueError(f"{section}.{min(unknown)}: unknown key")
+        usual = default_cleaning(camera, given.get("method", "tailcuts"))
+        cleaning: Cleaning = _validated(Cleaning, asdict(usual) | given, (section,))
+        return cleaning
+
+
+def load_settings(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    try:
+        if path.stat().st_size > MAX_SETTINGS_BYTES:
+            raise ValueError(f"is larger than {MAX_SETTINGS_BYTES:,} bytes")
+        settings: Settings = _validated(Settings, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path}: is not UTF-8 text, which TOML requires") from None
+    except ValueError as error:
+        raise SettingsError(f"{path}: {error}") from None
+    return settings
+
+
+@cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
+def _validated(kind: type, values: dict[str, Any], section: tuple[str, ...] = ()) -> Any:
+    from pydantic import ValidationError
+
+    try:
+        return _adapter(kind).validate_python(values)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            key = ".".join(map(str, (*section, *problem["loc"])))
+            is_unknown = problem["type"] == "unexpected_keyword_argument"
+            cause = "unknown key" if is_unknown else problem["msg"].removeprefix("Value error, ")
+            problems.append(f"{key}: {cause}" if key else cause)
+        raise ValueError("; ".join(problems)) from None
