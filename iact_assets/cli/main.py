@@ -1,0 +1,42 @@
+"""The iact command. Each command imports what is slow only when it runs."""
+
+import os
+import sqlite3
+import sys
+
+import typer
+
+from iact_assets.cli import demo, models, predict, run, sql, status, ui
+from iact_assets.cli.console import HomeOption, say
+from iact_assets.pipeline.settings import SettingsError
+from iact_assets.pipeline.snapshot import HOME_VARIABLE
+from iact_assets.readers.errors import BadFileError
+from iact_assets.store.layout import StoreError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def options(home: HomeOption = None) -> None:
+    """From Cherenkov telescope files to features, neural networks and event lists."""
+    if home:
+        os.environ[HOME_VARIABLE] = str(home)
+
+
+app.command()(demo.demo)
+app.command()(ui.ui)
+app.command()(run.run)
+app.command()(run.refine)
+app.command()(run.withdraw)
+app.command()(sql.sql)
+app.command()(status.status)
+app.command()(predict.predict)
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    try:
+        app()
+    except (SettingsError, StoreError, BadFileError, OSError, sqlite3.OperationalError) as error:
+        say(f"error: {error}")
+        sys.exit(1)

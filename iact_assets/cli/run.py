@@ -1,0 +1,151 @@
+"""iact run, refine and withdraw."""
+
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from iact_assets.cli.console import HomeOption, exit_with_errors, open_home, say
+from iact_assets.cli.results import print_file_totals, print_notes, print_results
+from iact_assets.pipeline import files
+from iact_assets.pipeline.graph import JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
+from iact_assets.pipeline.housekeeping import tidy
+from iact_assets.pipeline.publish import publish
+from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.store.layout import Layout
+
+if TYPE_CHECKING:
+    from iact_assets.defs.launching import Launcher
+
+
+class Stage(StrEnum):
+    features = "features"
+
+
+class Particle(StrEnum):
+    gamma = "gamma"
+    proton = "proton"
+
+
+PathsArgument = Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="Event files, or folders.")]
+ParticleOption = Annotated[Particle | None, typer.Option(help="The primary, for simulations that do not name it.")]
+
+
+class Updater:
+    """Launches the jobs that have work to do. Dagster is not even imported if none has."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.errors, self.n_runs = layout, list[str](), 0
+
+    @cached_property
+    def launcher(self) -> "Launcher":
+        from iact_assets.defs.launching import Launcher
+
+        return Launcher(self.layout)
+
+    def ingest(self) -> None:
+        snapshot = Snapshot.take(self.layout)
+        if arrived := files.unregistered_inbox_files(snapshot):
+            files.register(self.layout, arrived)
+            snapshot = Snapshot.take(self.layout)
+        if pending := files.pending_files(snapshot):
+            say(f"Ingesting {len(pending)} file{'s' * (len(pending) > 1)}")
+            self.n_runs += 1
+            self.errors += self.launcher.ingest([record.file_id for record in pending])
+
+    def run_job(self, job: str) -> bool:
+        """Returns whether it had work."""
+        n_before, snapshot = self.n_runs, Snapshot.take(self.layout)
+        for cut in cuts_of(snapshot, job):
+            # Dagster skips what follows a step with no result, yet that may have old results to drop.
+            tried = []
+            while (work := outstanding_work(snapshot, JOB_STEPS[job], cut)) and work not in tried:
+                tried.append(work)
+                say("All cuts" if job == SUMMARISE else f"Above {cut} p.e.")
+                errors = self.launcher.run_steps(job, list(work), None if job == SUMMARISE else cut)
+                self.n_runs, self.errors, snapshot = self.n_runs + 1, self.errors + errors, Snapshot.take(self.layout)
+                if errors:
+                    break
+        return self.n_runs > n_before
+
+    def finish(self) -> Snapshot:
+        tidy(self.layout)
+        return publish(self.layout)
+
+
+def run(
+    paths: PathsArgument = None,
+    until: Annotated[Stage | None, typer.Option(help="Stop there, before any training.")] = None,
+    particle: ParticleOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Register files or folders, then bring what is out of date up to date."""
+    updater = Updater(open_home(home))
+    Snapshot.take(updater.layout)  # bad settings are refused before anything is registered
+    if particle and not paths:
+        raise typer.BadParameter("--particle describes the files that are named; name some")
+    asked = _register(updater, paths or [], particle)
+    updater.ingest()
+    if until is None:
+        updater.run_job(UPDATE)
+        updater.run_job(SUMMARISE)
+    snapshot = updater.finish()
+    if updater.n_runs == 0:
+        say("Everything is up to date." if until is None else "The features are up to date.")
+    print_file_totals(snapshot)
+    if until is None:
+        print_results(snapshot)
+        print_notes(snapshot)
+    for record in snapshot.ledger.files.values():
+        if (not paths or record.file_id in asked) and (error := files.status_of(snapshot, record)[1]):
+            updater.errors.append(f"{snapshot.path_of(record)}: {error}")
+    exit_with_errors(updater.errors)
+
+
+def _register(updater: Updater, paths: list[Path], particle: Particle | None) -> set[str]:
+    """A withdrawn file comes back only if it is named itself."""
+    named, in_folders = [], []
+    for path in paths:
+        if path.is_dir():
+            found = files.event_files_in(path, updater.layout)
+            in_folders += found
+            updater.errors += [] if found else [f"{path}: holds no event files"]
+        elif path.exists():
+            named.append(path)
+        else:
+            updater.errors.append(f"{path}: does not exist")
+    stated = particle.value if particle else None
+    return {
+        *files.register(updater.layout, named, stated, restore=True),
+        *files.register(updater.layout, in_folders, stated),
+    }
+
+
+def refine(home: HomeOption = None) -> None:
+    """Run the nightly refinement now, on the observed runs not yet used."""
+    updater = Updater(open_home(home))
+    updater.ingest()
+    updater.run_job(UPDATE)
+    n_decided = len(Snapshot.take(updater.layout).ledger.decisions)
+    if updater.run_job(REFINE):
+        updater.run_job(UPDATE)
+    else:
+        print("Nothing to refine: that needs a champion that gives gammaness, and a good observed run not yet used.")
+    updater.run_job(SUMMARISE)
+    for decision in updater.finish().ledger.decisions[n_decided:]:
+        print(f"{decision.action} {decision.model_id}: {decision.reason}")
+    exit_with_errors(updater.errors)
+
+
+def withdraw(
+    names: Annotated[list[str], typer.Argument(metavar="FILE...", help="Paths, folders or file_ids.")],
+    home: HomeOption = None,
+) -> None:
+    """Take files out of the analysis. They stay on disk, and `iact run FILE` brings one back."""
+    snapshot = Snapshot.take(open_home(home))
+    for record in files.withdraw(snapshot, names):
+        print(f"withdrew {snapshot.path_of(record)}")
+    publish(snapshot.layout)
+    say("`iact run` redoes what depended on them.")

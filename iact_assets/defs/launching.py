@@ -1,0 +1,68 @@
+"""Running the jobs in this process, on the analysis's instance, so that they show in its history."""
+
+import logging
+import sys
+from typing import Any
+
+import dagster as dg
+
+from iact_assets.defs.assembly import definitions_for
+from iact_assets.defs.instance import open_instance
+from iact_assets.defs.partitions import file_range_tags, sync_partitions
+from iact_assets.defs.run_history import live_runs
+from iact_assets.pipeline.graph import INGEST
+from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.store.layout import Layout
+
+
+class _Progress(logging.Handler):
+    """One plain line for each step and file, in place of Dagster's event log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        event = getattr(record, "dagster_event", None)
+        if event is None and record.levelno >= logging.INFO:
+            print(f"  {record.dagster_meta['orig_message']}", file=sys.stderr)  # type: ignore[attr-defined]
+        elif event is not None and event.is_step_start and event.step_key != "ingest":
+            print(f"  {event.step_key}", file=sys.stderr)
+
+
+@dg.logger
+def _progress_logger(context: dg.InitLoggerContext) -> logging.Logger:
+    logger = logging.Logger("progress")
+    logger.addHandler(_Progress())
+    return logger
+
+
+class Launcher:
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._instance = layout, open_instance(layout)
+        self._definitions = definitions_for(layout.root, loggers={"progress": _progress_logger})
+        live_runs(self._instance, layout)
+
+    def ingest(self, file_ids: list[str]) -> list[str]:
+        """Returns the errors, as does `run_steps`."""
+        sync_partitions(self._instance, Snapshot.take(self._layout))
+        return self._execute(INGEST, tags=file_range_tags(self._instance, file_ids))
+
+    def run_steps(self, job: str, steps: list[str], cut: int | None) -> list[str]:
+        sync_partitions(self._instance, Snapshot.take(self._layout))
+        partition = None if cut is None else str(cut)
+        return self._execute(job, partition_key=partition, asset_selection=[dg.AssetKey(name) for name in steps])
+
+    def _execute(self, job: str, **selection: Any) -> list[str]:
+        result = self._definitions.resolve_job_def(job).execute_in_process(
+            run_config={"loggers": {"progress": {}}}, instance=self._instance, raise_on_error=False, **selection
+        )
+        errors = [_cause(event) for event in result.get_step_failure_events()]
+        for check in result.get_asset_check_evaluations():
+            if not check.passed and check.severity == dg.AssetCheckSeverity.ERROR:
+                errors.append(f"{check.asset_key.to_user_string()}: the check {check.check_name} failed")
+        return errors or ([] if result.success else [f"{job} failed; `iact ui` shows run {result.run_id}"])
+
+
+def _cause(event: dg.DagsterEvent) -> str:
+    failure = event.step_failure_data
+    if failure.user_failure_data and failure.user_failure_data.description:
+        return failure.user_failure_data.description
+    error = failure.error and (failure.error.cause or failure.error)
+    return f"{event.step_key}: {error.message.strip() if error else 'failed'}"

@@ -1,0 +1,47 @@
+"""What the instance's runs tell the sensors: what is under way, and what has failed too often."""
+
+import time
+from pathlib import Path
+
+import dagster as dg
+
+from iact_assets.defs.resources import run_lock_name
+from iact_assets.store.layout import Layout
+
+WORK_TAG = "iact/work"
+_Status = dg.DagsterRunStatus
+_UNFINISHED = [_Status.QUEUED, _Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
+_GRACE_S = {_Status.NOT_STARTED: 300, _Status.STARTING: 300, _Status.STARTED: 30, _Status.CANCELING: 30}
+
+
+def live_runs(instance: dg.DagsterInstance, layout: Layout) -> list[dg.DagsterRun]:
+    """Unfinished runs. Those whose process was killed are marked as failed, since they cannot say so themselves."""
+    live = []
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
+        run, lock = record.dagster_run, run_lock_name(record.dagster_run.run_id)
+        is_silent = time.time() - record.update_timestamp.timestamp() > _GRACE_S.get(run.status, float("inf"))
+        if not is_silent or layout.is_locked(lock):
+            live.append(run)
+        elif _is_still_unfinished(instance, run.run_id):
+            instance.report_run_failed(run, "Its process ended without finishing. Completed work is kept.")
+            Path(layout.lock(lock).lock_file).unlink(missing_ok=True)
+    return live
+
+
+def _is_still_unfinished(instance: dg.DagsterInstance, run_id: str) -> bool:
+    """A run lets go of its lock just before it reports its end."""
+    time.sleep(1)
+    run = instance.get_run_by_id(run_id)
+    return run is not None and not run.is_finished
+
+
+def failures_in_a_row(instance: dg.DagsterInstance, work: str, most: int) -> int:
+    """Of the latest runs for exactly that work. A run that someone cancelled counts as all attempts."""
+    n_failures = 0
+    for run in instance.get_runs(dg.RunsFilter(tags={WORK_TAG: work}), limit=most):
+        if run.status == _Status.CANCELED:
+            return most
+        if run.status != _Status.FAILURE:
+            break
+        n_failures += 1
+    return n_failures

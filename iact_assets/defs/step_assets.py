@@ -1,0 +1,57 @@
+"""One asset for each step of the pipeline."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from iact_assets.defs.file_assets import per_file_assets
+from iact_assets.defs.metadata import displayed, results_overview, schema_metadata
+from iact_assets.defs.partitions import intensity_cuts
+from iact_assets.defs.resources import Home
+from iact_assets.pipeline.graph import STEPS
+from iact_assets.pipeline.step import Step, run_step
+from iact_assets.store.objects import fingerprint
+from iact_assets.store.records import Result
+
+_PER_FILE = {key.to_user_string() for key in per_file_assets.keys}
+
+
+def _asset_for(step: Step) -> dg.AssetsDefinition:
+    @dg.asset(
+        name=step.name,
+        group_name=step.group,
+        description=step.description,
+        deps=[
+            dg.AssetDep(name, partition_mapping=dg.AllPartitionMapping() if name in _PER_FILE else None)
+            for name in step.after
+        ],
+        partitions_def=intensity_cuts if step.is_per_cut else None,
+        kinds={"duckdb"} if step.views else None,
+        metadata=schema_metadata(step.views[0]) if step.views else None,
+        check_specs=[dg.AssetCheckSpec(name, asset=step.name, description=text) for name, text in step.checks],
+        output_required=False,
+    )
+    def asset(context: dg.AssetExecutionContext, home: Home) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+        partition = context.partition_key if step.is_per_cut else None
+        outcome = run_step(home.layout, step, int(partition or 0))
+        if results := outcome.results:
+            overview = step.overview(results) if step.overview else results_overview(home.snapshot(), results)
+            state = f"{outcome.n_computed} of {len(results)} results" if outcome.n_computed else "nothing: up to date"
+            version = dg.DataVersion(fingerprint([result.fingerprint for result in results]))
+            yield dg.MaterializeResult(metadata=displayed(overview | {"computed": state}), data_version=version)
+        else:
+            reason = f"Nothing to do: it needs {step.needs}."
+            context.log.info(f"{step.name}: {reason}")
+            context.log_event(dg.AssetObservation(step.name, partition=partition, metadata={"skipped": reason}))
+        for name, _ in step.checks:
+            yield _check_result(name, results)
+
+    return asset
+
+
+def _check_result(name: str, results: list[Result]) -> dg.AssetCheckResult:
+    faults = {result.scope: fault for result in results if (fault := result.summary["checks"].get(name))}
+    return dg.AssetCheckResult(check_name=name, passed=not faults, metadata=faults)
+
+
+step_assets = [_asset_for(step) for step in STEPS]
