@@ -52,6 +52,11 @@ class Registry:
             raise StoreError(f"There is no model {model_id!r}. `iact models` lists them.")
         return self.models[model_id]
 
+    def network(self, model_id: str) -> ModelRecord:
+        if (model := self.model(model_id)).kind == "baseline":
+            raise StoreError(f"{model_id} is a baseline. Only its scores are kept, for comparison; name a network.")
+        return model
+
     def title(self, camera: str, cut: int) -> Title:
         return self.titles.get((camera, cut), Title())
 

@@ -22,7 +22,7 @@ class Choice:
 
     def among(self, registry: Registry) -> list[ModelRecord]:
         if self.model_id:
-            return [_network(registry, self.model_id)]
+            return [registry.network(self.model_id)]
         champions = registry.champions(self.cut)
         if found := [model for model in champions if (self.camera or model.camera).lower() == model.camera.lower()]:
             return found
@@ -30,7 +30,7 @@ class Choice:
 
 
 def promote(layout: Layout, model_id: str, reason: str) -> list[Decision]:
-    return _decide(layout, lambda registry: _promotion(registry, _network(registry, model_id), reason))
+    return _decide(layout, lambda registry: _promotion(registry, registry.network(model_id), reason))
 
 
 def pin(layout: Layout, choice: Choice) -> list[Decision]:
@@ -90,12 +90,6 @@ def _refuse_if_pinned(registry: Registry, model: ModelRecord) -> None:
     title = registry.title(model.camera, model.intensity_cut)
     if title.is_pinned:
         raise StoreError(f"{title.holders[-1]} is pinned. Use `iact models unpin {title.holders[-1]}` first.")
-
-
-def _network(registry: Registry, model_id: str) -> ModelRecord:
-    if (model := registry.model(model_id)).kind == "baseline":
-        raise StoreError(f"{model_id} is a baseline, kept for comparison; only a network can be champion.")
-    return model
 
 
 def _by_user(model: ModelRecord, action: Any, reason: str) -> Decision:

@@ -11,6 +11,7 @@ from iact_assets.reports.thumbnails import pixel_corners_deg
 from iact_assets.science.arrays import FloatArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.grids import Layout, square_grid
+from iact_assets.science.images import ImageSet
 
 
 def draw_camera(axes: Axes, camera: Camera, charge_pe: FloatArray, title: str = "") -> None:
@@ -34,12 +35,16 @@ def draw_hillas_ellipse(axes: Axes, features: dict[str, float]) -> None:
     axes.add_patch(Ellipse(centre, length, width, angle=features["hillas_psi"], fill=False, color="red"))
 
 
-def cleaning_figure(camera: Camera, raw_pe: FloatArray, cleaned_pe: FloatArray, features: dict[str, float]) -> Figure:
-    """One image before and after cleaning, with its Hillas ellipse."""
-    figure, (before, after) = new_figure(2, title=f"{camera.name}, {features['hillas_intensity']:.0f} p.e.")
-    draw_camera(before, camera, raw_pe, "as read")
-    draw_camera(after, camera, np.where(cleaned_pe > 0, cleaned_pe, np.nan), "cleaned")
-    draw_hillas_ellipse(after, features)
+def stored_image_figure(image: ImageSet) -> Figure:
+    """A set of one image, with and without the pixels around the cleaning mask."""
+    camera, features = image.camera, {name: values[0].item() for name, values in image.columns.items()}
+    title = f"{camera.name}, run {features['obs_id']}, event {features['event_id']}"
+    figure, panels = new_figure(2, title=title, panel_inches=(4.5, 3.8))
+    captions = {False: "with the surrounding ring", True: f"cleaned, {features['hillas_intensity']:.0f} p.e."}
+    for axes, (cleaned, caption) in zip(panels, captions.items(), strict=True):
+        charge_pe = image.images.dense_charge(camera.n_pixels, cleaned)[0]
+        draw_camera(axes, camera, np.where(charge_pe != 0, charge_pe, np.nan), caption)
+    draw_hillas_ellipse(panels[1], features)
     return figure
 
 
