@@ -14,8 +14,8 @@ READOUT_NS = 38.0
 _TRIGGER_AT_NS = 16.0
 _TRIGGER_JITTER_NS = 1.0
 _NOISE_SKEW = 0.1  # sky photons come one by one, and some bring afterpulses
-_PHOTON_JITTER_NS = 1.0
-_CLOCK_JITTER_NS = 0.2
+_PHOTON_JITTER_NS = 0.7
+_CLOCK_JITTER_NS = 0.15
 
 
 @njit(cache=True, fastmath=True, inline="always")
@@ -67,8 +67,10 @@ def read_out(
     for pixel in range(len(charge_pe)):
         signal_pe = pixels[pixel, 0]
         # A weak pulse loses the peak search to a fluctuation of the sky, anywhere in the window.
-        if signal_pe > 0 and signal_pe > electronics.noise_pe * (1.8 + 0.7 * rng.standard_normal()):
-            variance = _PHOTON_JITTER_NS**2 / signal_pe + (electronics.noise_pe / signal_pe) ** 2 + _CLOCK_JITTER_NS**2
+        if signal_pe > 0 and signal_pe > electronics.noise_pe * (1.0 + 0.5 * rng.standard_normal()):
+            variance = (
+                _PHOTON_JITTER_NS**2 / signal_pe + (0.7 * electronics.noise_pe / signal_pe) ** 2 + _CLOCK_JITTER_NS**2
+            )
             time_ns = pixels[pixel, 1] / signal_pe - start_ns + math.sqrt(variance) * rng.standard_normal()
         else:
             time_ns = READOUT_NS * rng.random()

@@ -28,12 +28,16 @@ PHOTONS_PER_M_RAD2 = 76_400.0
 """Frank-Tamm yield from 300 to 600 nm, per squared Cherenkov angle."""
 CRITICAL_ENERGY_GEV = 0.084
 SLICE_RADIATION_LENGTHS = 1.25
-_PROFILE_SLOPE = 0.68
+_PROFILE_SLOPE = 0.75
+_APPARENT_RISE = 1.3  # in radiation lengths
 _SMALLEST_POOL_M = 12.0  # near the ground a cascade's own width sets the size of its light pool
 
 _COMMON = ("ground_x", "ground_y", "slope_x", "slope_y", "z", "length", "cone", "delay_ns")
-TRACK = np.dtype([(name, "f4") for name in (*_COMMON, "photons_per_m", "scatter")])
-"""A straight piece of one particle's path, centred on `z`, which would meet z = 0 at `ground_x`, `ground_y`."""
+TRACK = np.dtype([(name, "f4") for name in (*_COMMON, "photons_per_m", "scatter", "ground_r")] + [("copies", "i4")])
+"""A straight piece of one particle's path, centred on `z`, which would meet z = 0 at `ground_x`, `ground_y`.
+
+A thinned particle has several copies, evenly spaced in azimuth about the axis, so that no ring is too bright.
+"""
 SLICE = np.dtype([(name, "f4") for name in (*_COMMON, "per_pool_m", "brightness", "one_electron")] + [("row", "i4")])
 """All electrons of a cascade in one step of depth. `brightness` times the table's density is photons per m^2."""
 
@@ -67,7 +71,7 @@ class Particle(NamedTuple):
 @njit(cache=True)
 def empty_emitters() -> Emitters:
     """Room for a proton at the highest energy allowed."""
-    return Emitters(np.empty(200_000, TRACK), np.empty(50_000, SLICE), np.zeros(2, np.int64))
+    return Emitters(np.empty(50_000, TRACK), np.empty(50_000, SLICE), np.zeros(2, np.int64))
 
 
 @njit(cache=True, fastmath=True)
@@ -96,6 +100,12 @@ def child(parent: Particle, kind: int, energy_gev: float, kick_x: float = 0.0, k
     return Particle(kind, energy_gev, weight, x, y, z, slope_x + kick_x, slope_y + kick_y, delay)
 
 
+@njit(cache=True, fastmath=True)
+def weighted(particle: Particle, weight: float) -> Particle:
+    kind, energy, _, x, y, z, slope_x, slope_y, delay = particle
+    return Particle(kind, energy, weight, x, y, z, slope_x, slope_y, delay)
+
+
 @njit(cache=True, fastmath=True, inline="always")
 def _place(emitter: np.void, particle: Particle, z: float, length: float, cone: float, air_below: float) -> None:
     emitter["ground_x"] = particle.x + particle.slope_x * particle.z
@@ -119,8 +129,10 @@ def add_track(
     emitters.counts[0] += 1
     air_below = axis.ground_depth - depth_along(axis, z)
     _place(track, particle, z, particle.z - end_z, math.sqrt(squared_cone), air_below)
+    track["ground_r"], track["copies"] = math.sqrt(track["ground_x"] ** 2 + track["ground_y"] ** 2), particle.weight
     track["photons_per_m"] = PHOTONS_PER_M_RAD2 * squared_cone * math.exp(-air_below / ATTENUATION_G_CM2)
-    track["scatter"] = scatter_rad
+    # Seen from afar, what blurs a track is how far it wanders, not how much it turns.
+    track["scatter"] = 0.3 * scatter_rad * (particle.z - end_z) / max(particle.z, 1.0)
 
 
 @njit(cache=True, fastmath=True)
@@ -156,7 +168,7 @@ def add_cascade(
 
         # Electrons fan out from the axis, so their light seems to come from further up.
         z = (height - axis.site_height_m) / axis.cos_zenith
-        z += tables.ANGLE_OFFSET_CORRELATION * radiation_length_m * min(travelled / 2, 1.0)
+        z += _APPARENT_RISE * radiation_length_m * min(travelled / 2, 1.0)
         squared_cone = 2 * REFRACTIVITY_CM3_G * density
         squared_pool_m = z * z * squared_cone + _SMALLEST_POOL_M**2
         length = SLICE_RADIATION_LENGTHS * radiation_length_m

@@ -11,12 +11,14 @@ from iact_assets.science.arrays import FloatArray, IntArray
 from iact_assets.simulation.atmosphere import depth_at
 from iact_assets.simulation.electronics import read_out, trigger
 from iact_assets.simulation.emitters import Axis, empty_emitters
-from iact_assets.simulation.imaging import View, draw_slices, draw_tracks, expected_light
+from iact_assets.simulation.focal_plane import View
 from iact_assets.simulation.instrument import Electronics, Optics
 from iact_assets.simulation.light_tables import LightTables
 from iact_assets.simulation.shower import develop_shower
+from iact_assets.simulation.slice_light import draw_slices, expect_slices
+from iact_assets.simulation.track_light import draw_tracks, find_tracks
 
-VERSION = "0.1"
+VERSION = "1.0"
 
 _RESOLVED_GEV_M2 = 80.0  # a cascade of this energy times collecting area gives a few photoelectrons
 
@@ -39,9 +41,11 @@ def expose(
     n_pixels, reuse = len(electronics.alive), views.shape[1]
     axis = Axis(optics.site_height_m, cos_zenith, depth_at(optics.site_height_m) / cos_zenith)
     resolved_gev = _RESOLVED_GEV_M2 / (np.pi * optics.mirror_radius_m**2 * optics.efficiency)
-    faintest_pe = 0.5 * max(electronics.trigger_pe * electronics.trigger_pixels, electronics.min_signal_pe)
+    # An upward fluctuation from below this triggers too rarely to be worth drawing.
+    faintest_pe = max(0.9 * electronics.trigger_pe * electronics.trigger_pixels, 0.6 * electronics.min_signal_pe)
     emitters = empty_emitters()
     slice_pe = np.empty(len(emitters.slices), np.float32)
+    seen_tracks = np.empty_like(emitters.tracks)
     pixels = np.empty((n_pixels + 1, 2))
     throws = np.empty(len(views) * reuse, np.int64)
     images = np.empty((256, 2, n_pixels), np.float32)
@@ -50,10 +54,11 @@ def expose(
         develop_shower(emitters, axis, kind, 1e3 * energy_tev[shower], resolved_gev, tables.radiating_share, rng)
         for use in range(reuse):
             view = View(views[shower, use, 0], views[shower, use, 1], views[shower, use, 2], views[shower, use, 3])
-            if expected_light(emitters, view, optics, tables.density, slice_pe) < faintest_pe:
+            n_seen, tracks_pe = find_tracks(emitters, view, optics, seen_tracks)
+            if tracks_pe + expect_slices(emitters, view, optics, tables.density, slice_pe) < faintest_pe:
                 continue
             pixels[:] = 0
-            draw_tracks(emitters, view, optics, pixels, rng)
+            draw_tracks(seen_tracks[:n_seen], view, optics, pixels, rng)
             draw_slices(emitters, view, optics, tables, slice_pe, pixels, rng)
             if n_images == len(images):
                 images = np.concatenate((images, images))

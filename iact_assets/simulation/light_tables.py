@@ -25,8 +25,8 @@ _ELECTRON_MASS_MEV = 0.511
 _SCATTERING_MEV = 21.0
 # Scattering has a sharper core and longer tails than one Gaussian: (share, variance over the mean variance).
 _SCATTERING_MIXTURE = ((0.3, 0.15), (0.5, 0.75), (0.2, 2.9))
-_SCATTERING_SCALE = 1.0
-_LATERAL_SCALE = 1.0
+_SCATTERING_SCALE = 0.9
+_LATERAL_SCALE = 0.8
 
 
 class LightTables(NamedTuple):

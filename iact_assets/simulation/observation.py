@@ -24,6 +24,7 @@ PROTON_INDEX, PROTON_FLUX = -2.62, 9.8e-2
 
 _FIRST_NIGHT_UNIX_S = 1_637_366_400.0  # 20 November 2021; the Crab is up at night for the months that follow
 _N_NIGHTS = 60
+_COSMIC_RAY_REUSE = 40
 _LONGEST_CHUNK_S = 60.0
 _MOST_THROWS_PER_CHUNK = 500_000
 
@@ -53,6 +54,7 @@ class ObservationPlan:
         # Reuse would bunch the source's events. Cosmic rays get a new direction each time, which parts them.
         source = replace(beamed, particle="gamma", spectral_index=index, point_like=True, viewcone_deg=None, reuse=1)
         cosmic = replace(beamed, particle="proton", spectral_index=PROTON_INDEX, point_like=False, energy_tev=None)
+        cosmic = replace(cosmic, reuse=settings.reuse or _COSMIC_RAY_REUSE)
         self._gammas, self._protons = beam_for(camera, telescope, source), beam_for(camera, telescope, cosmic)
 
         zenith_deg = telescope.zenith_deg if settings.zenith_deg is None else settings.zenith_deg
@@ -77,8 +79,8 @@ class ObservationPlan:
         duration_s = settings.duration_s or settings.n_events / showers_hz
         if duration_s > MAX_DURATION_S:
             raise ValueError(
-                f"{settings.n_events} events take {duration_s / 3600:.1f} hours at {showers_hz:.3g} Hz, and a run lasts "
-                f"at most {MAX_DURATION_S / 3600:g}; simulate several shorter runs"
+                f"{settings.n_events} events take {duration_s / 3600:.1f} hours at {showers_hz:.3g} Hz, and a run "
+                f"lasts at most {MAX_DURATION_S / 3600:g}; simulate several shorter runs"
             )
         self.start_unix_s = float(round(middle_unix_s - duration_s / 2))
         self._pedestals_hz = settings.pedestal_fraction * showers_hz

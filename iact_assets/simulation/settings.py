@@ -50,7 +50,8 @@ class SimulationSettings:
     """From the camera centre to a point-like or observed source."""
     viewcone_deg: float | None = None
     max_impact_m: float | None = None
-    reuse: int = 10
+    reuse: int | None = None
+    """Throws of each shower; by default 10 for gammas and 20 for protons."""
     min_signal_pe: float = 0.0
     """A second trigger level, on the shower's light in the camera: a cheap way to a sample of bright images."""
     mirror_area_m2: float | None = None
@@ -85,7 +86,7 @@ class SimulationSettings:
         lowest, highest = ENERGY_LIMITS_TEV
         if self.energy_tev is not None and not lowest <= self.energy_tev[0] < self.energy_tev[1] <= highest:
             raise ValueError(
-                f"energy_tev is {self.energy_tev}; give a minimum and a larger maximum, within {lowest:g} to {highest:g}"
+                f"energy_tev is {self.energy_tev}; give a minimum and a larger maximum, from {lowest:g} to {highest:g}"
             )
         if self.flux_crab is not None and self.gamma_fraction is not None:
             raise ValueError("give flux_crab or gamma_fraction, not both: each sets the other")

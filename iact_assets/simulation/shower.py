@@ -22,6 +22,7 @@ from iact_assets.simulation.emitters import (
     child,
     depth_along,
     moved,
+    weighted,
     z_at,
 )
 
@@ -30,15 +31,16 @@ PHOTON, ELECTRON, POSITRON, NUCLEON, PION, NEUTRAL_PION, MUON = range(7)
 _ELECTRON_GEV, _MUON_GEV, _PION_GEV = 0.000511, 0.1057, 0.1396
 _PION_DECAY_M = 7.8
 _MUON_DECAY_M = 659.0
-_MUON_STEP_M = 1500.0
+_MUON_STEP_M = 1000.0
 _MUON_LOSS_GEV_CM2_G = 0.0022
 _SCATTERING_GEV = 0.0136
 _BENDING_GEV_PER_M = 0.3 * 30e-6  # a geomagnetic field of 30 microtesla across the axis
-_MEAN_TRANSVERSE_GEV = 0.36
+_MEAN_TRANSVERSE_GEV = 0.42
 _FAINTEST_GEV = 0.1
 _SLOWEST_HADRON_GEV = 3.5  # below it, neither the hadron nor its muon shines
+_BRANCHES = 6
 _STEEPEST_SLOPE = 0.35
-_THINNING = 1 / 300
+_THINNING = 1 / 200
 
 
 @njit(cache=True, fastmath=True)
@@ -94,7 +96,7 @@ def _step(
     air = max(depth_along(axis, end_z) - depth_along(axis, particle.z), 0.0)
     scatter = _SCATTERING_GEV / particle.energy_gev * math.sqrt(air / RADIATION_LENGTH_G_CM2)
     bend = charge * _BENDING_GEV_PER_M * min(particle.z - end_z, 5000.0) / particle.energy_gev
-    add_track(emitters, axis, particle, end_z, mass_gev, scatter / 2)
+    add_track(emitters, axis, particle, end_z, mass_gev, scatter)
     kick_x, kick_y = scatter * rng.standard_normal(), scatter * rng.standard_normal() + bend
     return child(moved(particle, end_z), particle.kind, particle.energy_gev, kick_x, kick_y), air
 
@@ -134,33 +136,19 @@ def _kicked(parent: Particle, kind: int, energy_gev: float, transverse_gev: floa
 
 @njit(cache=True, fastmath=True)
 def _follow_muon(emitters: Emitters, axis: Axis, muon: Particle, rng: Generator) -> None:
-    """A thinned muon stands for several, which are put back at random azimuths so that no ring is too bright."""
-    first = emitters.counts[0]
+    """A thinned muon stands for a whole number of them."""
+    muon = weighted(muon, float(int(muon.weight + rng.random())))
     charge = 1 if rng.random() < 0.5 else -1
     decay_z = max(muon.z - _MUON_DECAY_M * muon.energy_gev / _MUON_GEV * rng.standard_exponential(), 0.0)
     while muon.z > decay_z and muon.energy_gev > _SLOWEST_HADRON_GEV:
-        end_z = max(muon.z - max(_MUON_STEP_M, muon.z / 4), decay_z)
+        end_z = max(muon.z - max(_MUON_STEP_M, muon.z / 2), decay_z)
         muon, air = _step(emitters, axis, muon, end_z, _MUON_GEV, charge, rng)
         muon = child(muon, MUON, muon.energy_gev - _MUON_LOSS_GEV_CM2_G * air)
-
-    tracks, n_tracks = emitters.tracks, emitters.counts[0] - first
-    for _ in range(int(muon.weight + rng.random()) - 1):
-        if n_tracks == 0 or emitters.counts[0] + n_tracks > len(tracks):
-            return
-        azimuth = 2 * np.pi * rng.random()
-        cos, sin = math.cos(azimuth), math.sin(azimuth)
-        for original in range(first, first + n_tracks):
-            tracks[emitters.counts[0]] = tracks[original]
-            copy = tracks[emitters.counts[0]]
-            emitters.counts[0] += 1
-            x, y, slope_x, slope_y = copy["ground_x"], copy["ground_y"], copy["slope_x"], copy["slope_y"]
-            copy["ground_x"], copy["ground_y"] = cos * x - sin * y, sin * x + cos * y
-            copy["slope_x"], copy["slope_y"] = cos * slope_x - sin * slope_y, sin * slope_x + cos * slope_y
 
 
 @njit(cache=True, fastmath=True)
 def _follow_hadron(stack: list[Particle], axis: Axis, hadron: Particle, thinned_gev: float, rng: Generator) -> None:
-    """To its decay or its next collision, whose energy is shared by Hillas's splitting algorithm."""
+    """To its decay or its next collision, which shares its energy by random splitting, after Hillas."""
     energy = hadron.energy_gev
     free_path = (88.0 if hadron.kind == NUCLEON else 118.0) - 2.7 * math.log(max(energy / 100, 1.0))
     collided = _after(hadron, axis, free_path * rng.standard_exponential())
@@ -173,16 +161,16 @@ def _follow_hadron(stack: list[Particle], axis: Axis, hadron: Particle, thinned_
         return
 
     leading = energy * rng.random()
-    exchanges_charge = hadron.kind == PION and rng.random() < 0.25
+    exchanges_charge = hadron.kind == PION and rng.random() < 0.2
     _emit(stack, collided, NEUTRAL_PION if exchanges_charge else hadron.kind, leading, thinned_gev, rng)
-    half = (energy - leading) * rng.random()
-    for branch in (half, energy - leading - half):
-        quarter = branch * rng.random()
-        for remaining in (quarter, branch - quarter):
-            while remaining > 2 * _PION_GEV:
-                taken = remaining * rng.random()
-                remaining -= taken
-                _emit(stack, collided, NEUTRAL_PION if rng.random() < 1 / 3 else PION, taken, thinned_gev, rng)
+    unshared = energy - leading
+    for branches_left in range(_BRANCHES, 0, -1):
+        branch = unshared * (1 - rng.random() ** (1 / (branches_left - 1)) if branches_left > 1 else 1.0)
+        unshared -= branch
+        while branch > 2 * _PION_GEV:
+            taken = branch * rng.random()
+            branch -= taken
+            _emit(stack, collided, NEUTRAL_PION if rng.random() < 1 / 3 else PION, taken, thinned_gev, rng)
 
 
 @njit(cache=True, fastmath=True, inline="always")
@@ -195,7 +183,4 @@ def _emit(
     chance = min(energy_gev * parent.weight / thinned_gev, 1.0)
     if chance == 1 or rng.random() < chance:
         transverse_gev = _MEAN_TRANSVERSE_GEV / 2 * (rng.standard_exponential() + rng.standard_exponential())
-        new = _kicked(parent, kind, energy_gev, transverse_gev, rng.random())
-        stack.append(
-            Particle(kind, energy_gev, new.weight / chance, new.x, new.y, new.z, new.slope_x, new.slope_y, new.delay_ns)
-        )
+        stack.append(weighted(_kicked(parent, kind, energy_gev, transverse_gev, rng.random()), parent.weight / chance))

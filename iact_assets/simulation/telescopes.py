@@ -33,15 +33,16 @@ class Telescope:
     gamma_energy_tev: tuple[float, float]
     proton_energy_tev: tuple[float, float]
     spectral_index: float
-    max_impact_m: float
+    gamma_impact_m: float
+    proton_impact_m: float
 
 
 LST = Telescope(
     site=Site(longitude_deg=-17.8915, latitude_deg=28.7615, height_m=2200.0),
     mirror_area_m2=386.0,
-    efficiency=0.165,
-    psf_deg=0.025,
-    psf_growth=0.012,
+    efficiency=0.18,
+    psf_deg=0.021,
+    psf_growth=0.01,
     focus_distance_m=10_000.0,
     sky_noise_pe=1.25,
     electronic_noise_pe=0.65,
@@ -54,28 +55,30 @@ LST = Telescope(
     gamma_energy_tev=(0.01, 50.0),
     proton_energy_tev=(0.02, 100.0),
     spectral_index=-2.0,
-    max_impact_m=1000.0,
+    gamma_impact_m=900.0,
+    proton_impact_m=1200.0,
 )
 
 TAIGA = Telescope(
     site=Site(longitude_deg=103.067, latitude_deg=51.810, height_m=675.0),
     mirror_area_m2=8.5,
-    efficiency=0.1,
-    psf_deg=0.04,
-    psf_growth=0.012,
+    efficiency=0.052,
+    psf_deg=0.045,
+    psf_growth=0.006,
     focus_distance_m=np.inf,
     sky_noise_pe=2.2,
     electronic_noise_pe=0.8,
     peak_search_bias=0.0,
     records_time=False,
-    trigger_pe=10.0,
+    trigger_pe=18.0,
     trigger_pixels=2,
     zenith_deg=35.0,
     wobble_deg=1.2,
     gamma_energy_tev=(1.0, 300.0),
     proton_energy_tev=(2.0, 600.0),
     spectral_index=-1.5,
-    max_impact_m=1200.0,
+    gamma_impact_m=1100.0,
+    proton_impact_m=1100.0,
 )
 
 _FOCAL_RATIO = 1.2

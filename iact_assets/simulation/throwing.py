@@ -55,9 +55,9 @@ def beam_for(camera: Camera, telescope: Telescope, settings: SimulationSettings)
         primary_id=GAMMA if is_gamma else PROTON,
         energy_tev=settings.energy_tev or (telescope.gamma_energy_tev if is_gamma else telescope.proton_energy_tev),
         spectral_index=telescope.spectral_index if settings.spectral_index is None else settings.spectral_index,
-        max_impact_m=settings.max_impact_m or telescope.max_impact_m,
+        max_impact_m=settings.max_impact_m or (telescope.gamma_impact_m if is_gamma else telescope.proton_impact_m),
         viewcone_deg=0.0 if settings.point_like else settings.viewcone_deg or viewcone_deg,
-        reuse=settings.reuse,
+        reuse=settings.reuse or (10 if is_gamma else 20),
     )
 
 
