@@ -1,0 +1,1 @@
+iact_assets/defs/dagster.yaml
