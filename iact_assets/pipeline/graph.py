@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.step import Step
-from iact_assets.pipeline.steps import baseline, champion, checkpoint, evaluation, predictions, tensors
+from iact_assets.pipeline.steps import baseline, champion, checkpoint, evaluation, latent_space, predictions, tensors
 
 STEPS: tuple[Step, ...] = (
     tensors.STEP,
@@ -13,6 +13,7 @@ STEPS: tuple[Step, ...] = (
     evaluation.STEP,
     champion.STEP,
     predictions.STEP,
+    latent_space.STEP,
 )
 
 INGEST, UPDATE, REFINE, SUMMARISE = "ingest_files", "update_cut", "refine_cut", "summarise"

@@ -1,30 +1,9 @@
 """The SQL views, with the type, unit and meaning of each column."""
 
-from typing import NamedTuple
-
 from iact_assets.science.columns import EVENT_COLUMNS, IDENTITY_COLUMNS, PARAMETER_COLUMNS, SCORE_COLUMNS, Column
 from iact_assets.science.outcomes import OUTCOME_MEANINGS
-
-
-class View(NamedTuple):
-    meaning: str
-    columns: dict[str, Column]
-
-
-def text(meaning: str) -> Column:
-    return Column("string", "", meaning)
-
-
-def count(meaning: str) -> Column:
-    return Column("int64", "", meaning)
-
-
-IMAGE_UID = {"image_uid": IDENTITY_COLUMNS["image_uid"]}
-FILE_ID = {"file_id": text("Key of the input file")}
-CAMERA = {"camera": text("Telescope type: the same pixel positions and focal length")}
-MODEL_ID = {"model_id": text("Key of the model")}
-CUT = {"intensity_cut": Column("int32", "p.e.", "Lowest hillas_intensity that the model is for")}
-FILE_IDS = FILE_ID | {name: EVENT_COLUMNS[name] for name in ("obs_id", "event_id", "tel_id")}
+from iact_assets.store.paper_views import PAPER_VIEWS
+from iact_assets.store.view_columns import CAMERA, CUT, FILE_ID, FILE_IDS, IMAGE_UID, MODEL_ID, View, count, text
 
 VIEWS = {
     "files": View(
@@ -145,4 +124,5 @@ VIEWS = {
             "reco_dec": Column("float64", "deg", "Declination (ICRS) of the reconstructed direction"),
         },
     ),
+    **PAPER_VIEWS,
 }
