@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from iact_assets.cli.console import HomeOption, open_home, say
+from iact_assets.pipeline.graph import JOB_STEPS, REFINE
 from iact_assets.pipeline.publish import publish
 from iact_assets.pipeline.snapshot import HOME_VARIABLE
 from iact_assets.store.layout import StoreError
@@ -17,6 +18,7 @@ _HOST = "127.0.0.1"  # the web server has no login; deploy/ puts a proxy with on
 
 def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, home: HomeOption = None) -> None:
     """Start the Dagster web UI and daemon, with the sensors and the nightly schedule running."""
+    from iact_assets.defs.automation import nightly_schedule
     from iact_assets.defs.instance import instance_folder, open_instance
     from iact_assets.defs.partitions import sync_partitions
 
@@ -24,8 +26,11 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, home: HomeOp
     with socket.socket() as probe:
         if probe.connect_ex((_HOST, port)) == 0:
             raise StoreError(f"Port {port} is in use, perhaps by another `iact ui`. Choose one with --port.")
+    snapshot = publish(layout)
+    if JOB_STEPS[REFINE]:
+        nightly_schedule(snapshot.settings.automation)  # refuses a bad cron line
     with open_instance(layout) as instance:
-        sync_partitions(instance, publish(layout))
+        sync_partitions(instance, snapshot)
     say(f"Watching {layout.inbox}\nOpen http://{_HOST}:{port} once the server is up; Ctrl-C stops it.")
     environment = os.environ | {
         HOME_VARIABLE: str(layout.root),

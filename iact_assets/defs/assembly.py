@@ -1,5 +1,6 @@
 """All definitions for one analysis folder."""
 
+import logging
 from pathlib import Path
 
 import dagster as dg
@@ -10,7 +11,7 @@ from iact_assets.defs.jobs import jobs
 from iact_assets.defs.resources import Home
 from iact_assets.defs.step_assets import step_assets
 from iact_assets.pipeline.graph import REFINE
-from iact_assets.pipeline.settings import load_settings
+from iact_assets.pipeline.settings import AutomationSettings, SettingsError, load_settings
 from iact_assets.store.layout import Layout
 
 
@@ -20,9 +21,18 @@ def definitions_for(home: Path, loggers: dict[str, dg.LoggerDefinition] | None =
         assets=[per_file_assets, *step_assets],
         jobs=list(jobs.values()),
         sensors=[new_files, out_of_date],
-        schedules=[nightly_schedule(load_settings(layout.settings_file).automation)] if REFINE in jobs else [],
+        schedules=[_schedule(layout)] if REFINE in jobs else [],
         resources={"home": Home(path=str(layout.root))},
         loggers=loggers,
         # A process per step would cost more than most steps do.
         executor=dg.in_process_executor,
     )
+
+
+def _schedule(layout: Layout) -> dg.ScheduleDefinition:
+    """Definitions that fail to load stay down until someone reloads them, whereas sensors recover by themselves."""
+    try:
+        return nightly_schedule(load_settings(layout.settings_file).automation)
+    except SettingsError as error:
+        logging.getLogger(__name__).warning("%s. Refinement keeps its default hour until the next reload.", error)
+        return nightly_schedule(AutomationSettings())

@@ -1,43 +1,44 @@
 """Sensors and the nightly schedule. They look at the ledger and at file sizes, never inside a file."""
 
-import time
-from collections.abc import Iterator
-
 import dagster as dg
 
 from iact_assets.defs.jobs import jobs
 from iact_assets.defs.partitions import file_range_tags, sync_partitions
 from iact_assets.defs.resources import Home
-from iact_assets.defs.run_history import WORK_TAG, failures_in_a_row, live_runs
+from iact_assets.defs.run_history import WORK_TAG, is_used_up, latest_runs, live_runs
 from iact_assets.pipeline import files
+from iact_assets.pipeline.arrivals import simulations_are_arriving
+from iact_assets.pipeline.giving_up import record_dead_attempts, record_dead_run
 from iact_assets.pipeline.graph import INGEST, JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
 from iact_assets.pipeline.housekeeping import tidy
-from iact_assets.pipeline.settings import AutomationSettings
+from iact_assets.pipeline.settings import AutomationSettings, SettingsError
 from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.steps import tensors
 from iact_assets.store.objects import fingerprint
 
-_TICK_S = 10
-_LONGEST_PAUSE_IN_DELIVERY_S = 1800
+_TICK_S = 5
 _RUNNING = dg.DefaultSensorStatus.RUNNING
+_GIVEN_UP = "keeps failing, or was cancelled. `iact status` gives the cause; mend it, then use `iact run`."
 
 
 @dg.sensor(job=jobs[INGEST], minimum_interval_seconds=_TICK_S, default_status=_RUNNING)
 def new_files(context: dg.SensorEvaluationContext, home: Home) -> dg.RunRequest | dg.SkipReason:
     """Ingests new and changed files once they have stopped changing, all in one run."""
+    if any(run.job_name == INGEST for run in live_runs(context.instance, home.layout)):
+        return dg.SkipReason("Files are being ingested.")
     snapshot = home.snapshot()
     if arrived := [path for path in files.unregistered_inbox_files(snapshot) if not files.is_settling(snapshot, path)]:
         files.register(snapshot.layout, arrived)
         snapshot = home.snapshot()
     sync_partitions(context.instance, snapshot)
-    if any(run.job_name == INGEST for run in live_runs(context.instance, snapshot.layout)):
-        return dg.SkipReason("Files are being ingested.")
+    record_dead_attempts(snapshot)
     ready = [record for record in files.pending_files(snapshot) if files.is_ready(snapshot, record)]
     if not ready:
         return dg.SkipReason("No file is waiting.")
     # Attempts are counted per file. This count is for runs that fail before they reach one, as on a full disk.
-    work = fingerprint([(record, files.stamp_of(snapshot.path_of(record))) for record in ready])
-    if _has_failed_too_often(context.instance, snapshot, work):
-        return dg.SkipReason("Ingesting keeps failing. Mend the cause, then use `iact run`.")
+    work = fingerprint([(record, files.stamp_of(snapshot.path_of(record))) for record in ready], snapshot.settings)
+    if is_used_up(latest_runs(context.instance, INGEST, None, snapshot), work, snapshot):
+        return dg.SkipReason("Ingesting keeps failing, or was cancelled. Its last run gives the cause.")
     return dg.RunRequest(
         tags=file_range_tags(context.instance, [record.file_id for record in ready]) | {WORK_TAG: work}
     )
@@ -47,69 +48,67 @@ def new_files(context: dg.SensorEvaluationContext, home: Home) -> dg.RunRequest 
     jobs=[jobs[name] for name in JOB_STEPS if name in jobs], minimum_interval_seconds=_TICK_S, default_status=_RUNNING
 )
 def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunRequest] | dg.SkipReason:
-    """Once all files are in, retrains each cut whose labelled set has changed, and redoes what depends on it."""
-    snapshot = home.snapshot()
-    if live_runs(context.instance, snapshot.layout):
+    """Redoes what is out of date. Retraining waits for a whole delivery of simulations, so that it happens once."""
+    # Runs come before the snapshot: one that ended in between would seem to have left its work undone.
+    if any(run.job_name != INGEST for run in live_runs(context.instance, home.layout)):
         return dg.SkipReason("A run is under way.")
-    if _files_are_arriving(snapshot):
-        return dg.SkipReason("Files are still arriving.")
+    snapshot = home.snapshot()
     sync_partitions(context.instance, snapshot)
+    needs_training = any(tensors.STEP.outstanding(snapshot, cut) for cut in snapshot.settings.cuts)
+    if needs_training and simulations_are_arriving(snapshot):
+        return dg.SkipReason("Files are still arriving.")
+    given_up = []
     for job in (UPDATE, REFINE, SUMMARISE):
-        if job == REFINE and not _last_refinement_failed(context.instance):
-            continue
-        if requests := list(_requests(context.instance, snapshot, job)):
+        requests = []
+        for request in _requests(snapshot, job):
+            runs = latest_runs(context.instance, job, request.partition_key, snapshot)
+            # Refinement waits for the night, but a failed one is tried again at once.
+            if job == REFINE and not (runs and runs[0].is_failure):
+                continue
+            if is_used_up(runs, request.tags[WORK_TAG], snapshot):
+                given_up.append(f"{job} {request.partition_key or ''}".strip())
+                cause = "its run was cancelled" if runs[0].status == dg.DagsterRunStatus.CANCELED else None
+                record_dead_run(snapshot, job, int(request.partition_key or 0), cause)
+            else:
+                requests.append(request)
+        if requests:
             return requests
     tidy(snapshot.layout)
-    return dg.SkipReason("Nothing is out of date, or it has failed too often; see `iact status`.")
+    return dg.SkipReason(f"{', '.join(given_up)}: {_GIVEN_UP}" if given_up else "Nothing is out of date.")
 
 
 def nightly_schedule(settings: AutomationSettings) -> dg.ScheduleDefinition:
-    @dg.schedule(
-        job=jobs[REFINE],
-        cron_schedule=settings.nightly_cron,
-        execution_timezone=settings.timezone,
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
     def nightly_refinement(context: dg.ScheduleEvaluationContext, home: Home) -> list[dg.RunRequest] | dg.SkipReason:
         """Refines each cut's champion on the good observed runs that it has not yet seen."""
+        # A daemon that was down makes up for several nights at once.
+        if any(run.job_name == REFINE for run in live_runs(context.instance, home.layout)):
+            return dg.SkipReason("A refinement is under way.")
         snapshot = home.snapshot()
         sync_partitions(context.instance, snapshot)
-        requests = list(_requests(context.instance, snapshot, REFINE, is_retry=False))
-        return requests or dg.SkipReason("There is no new observed run to refine on.")
+        return _requests(snapshot, REFINE) or dg.SkipReason("There is no new observed run to refine on.")
 
-    return nightly_refinement
-
-
-def _files_are_arriving(snapshot: Snapshot) -> bool:
-    """Waiting for a whole delivery makes it cause one retraining. A file that never stops growing is not waited for."""
-    waiting = [record for record in files.pending_files(snapshot) if not files.has_given_up(snapshot, record)]
-    paths = [*map(snapshot.path_of, waiting), *files.unregistered_inbox_files(snapshot)]
-    return bool(paths) and time.time() - snapshot.layout.ledger_file.stat().st_mtime < _LONGEST_PAUSE_IN_DELIVERY_S
-
-
-def _requests(
-    instance: dg.DagsterInstance, snapshot: Snapshot, job: str, is_retry: bool = True
-) -> Iterator[dg.RunRequest]:
-    for cut in cuts_of(snapshot, job):
-        steps = outstanding_work(snapshot, JOB_STEPS[job], cut)
-        work = fingerprint(cut, steps)
-        if steps and not (is_retry and _has_failed_too_often(instance, snapshot, work)):
-            yield dg.RunRequest(
-                job_name=job,
-                partition_key=None if job == SUMMARISE else str(cut),
-                asset_selection=[dg.AssetKey(name) for name in steps],
-                tags={WORK_TAG: work},
-            )
+    try:
+        return dg.schedule(
+            job=jobs[REFINE],
+            cron_schedule=settings.nightly_cron,
+            execution_timezone=settings.timezone,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )(nightly_refinement)
+    except dg.DagsterInvalidDefinitionError:
+        raise SettingsError(
+            f"iact.toml: automation.nightly_cron is {settings.nightly_cron!r}; give a cron line like '0 2 * * *'"
+        ) from None
 
 
-def _last_refinement_failed(instance: dg.DagsterInstance) -> bool:
-    """Refinement waits for the night, but a failed one is tried again at once."""
-    latest: dict[str | None, dg.DagsterRun] = {}
-    for run in instance.get_runs(dg.RunsFilter(job_name=REFINE), limit=50):
-        latest.setdefault(run.tags.get("dagster/partition"), run)
-    return any(run.is_failure for run in latest.values())
-
-
-def _has_failed_too_often(instance: dg.DagsterInstance, snapshot: Snapshot, work: str) -> bool:
-    most = snapshot.settings.automation.max_attempts
-    return failures_in_a_row(instance, work, most) >= most
+def _requests(snapshot: Snapshot, job: str) -> list[dg.RunRequest]:
+    """Any change to the settings may be the cure for a failure, so it makes the work count as new."""
+    return [
+        dg.RunRequest(
+            job_name=job,
+            partition_key=None if job == SUMMARISE else str(cut),
+            asset_selection=[dg.AssetKey(name) for name in steps],
+            tags={WORK_TAG: fingerprint(steps, snapshot.settings)},
+        )
+        for cut in cuts_of(snapshot, job)
+        if (steps := outstanding_work(snapshot, JOB_STEPS[job], cut))
+    ]

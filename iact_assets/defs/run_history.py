@@ -1,11 +1,13 @@
 """What the instance's runs tell the sensors: what is under way, and what has failed too often."""
 
 import time
+from itertools import takewhile
 from pathlib import Path
 
 import dagster as dg
 
 from iact_assets.defs.resources import run_lock_name
+from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.store.layout import Layout
 
 WORK_TAG = "iact/work"
@@ -35,13 +37,16 @@ def _is_still_unfinished(instance: dg.DagsterInstance, run_id: str) -> bool:
     return run is not None and not run.is_finished
 
 
-def failures_in_a_row(instance: dg.DagsterInstance, work: str, most: int) -> int:
-    """Of the latest runs for exactly that work. A run that someone cancelled counts as all attempts."""
-    n_failures = 0
-    for run in instance.get_runs(dg.RunsFilter(tags={WORK_TAG: work}), limit=most):
-        if run.status == _Status.CANCELED:
-            return most
-        if run.status != _Status.FAILURE:
-            break
-        n_failures += 1
-    return n_failures
+def latest_runs(
+    instance: dg.DagsterInstance, job: str, partition: str | None, snapshot: Snapshot
+) -> list[dg.DagsterRun]:
+    """Newest first, and as many as a piece of work has attempts."""
+    wanted = dg.RunsFilter(job_name=job, tags={"dagster/partition": partition} if partition else None)
+    return list(instance.get_runs(wanted, limit=snapshot.settings.automation.max_attempts))
+
+
+def is_used_up(latest: list[dg.DagsterRun], work: str, snapshot: Snapshot) -> bool:
+    """Whether all attempts in a row have left exactly that work undone. Cancelling a run uses them all."""
+    attempts = list(takewhile(lambda run: run.tags.get(WORK_TAG) == work, latest))
+    was_cancelled = any(run.status == _Status.CANCELED for run in attempts)
+    return was_cancelled or len(attempts) >= snapshot.settings.automation.max_attempts

@@ -12,6 +12,7 @@ from iact_assets.pipeline.snapshot import PROCESSING_VERSION, recipe_of
 from iact_assets.readers.opening import EventFile
 from iact_assets.reports.thumbnails import cleaning_thumbnail
 from iact_assets.science.arrays import IntArray
+from iact_assets.science.camera import Camera
 from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.events import EventBatch
 from iact_assets.science.labels import is_observed
@@ -19,11 +20,12 @@ from iact_assets.science.outcomes import Outcome
 from iact_assets.science.processing import ProcessedBatch, process_batch
 from iact_assets.science.repeats import RepeatFilter, Spans
 from iact_assets.science.run_statistics import RunStatistics
-from iact_assets.store.cameras import find_or_add_type
 from iact_assets.store.event_parts import PartWriter, RosterWriter
-from iact_assets.store.layout import Layout
 from iact_assets.store.objects import Summary, fingerprint
 from iact_assets.store.records import FileRecord, Part
+
+TypeOf = Callable[[Camera], tuple[Camera, IntArray]]
+"""Gives a camera's telescope type, and the number of each of its pixels there."""
 
 
 @dataclass
@@ -73,8 +75,8 @@ class _OpenPart:
 
 
 class _Parts:
-    def __init__(self, layout: Layout, settings: Settings, file_id: str, folder: Path, closing: ExitStack) -> None:
-        self._layout, self._settings, self._file_id = layout, settings, file_id
+    def __init__(self, type_of: TypeOf, settings: Settings, file_id: str, folder: Path, closing: ExitStack) -> None:
+        self._type_of, self._settings, self._file_id = type_of, settings, file_id
         self._folder, self._closing = folder, closing
         self._by_source: dict[tuple, _OpenPart] = {}
         self.open: dict[tuple, _OpenPart] = {}
@@ -82,7 +84,7 @@ class _Parts:
     def of(self, batch: EventBatch) -> _OpenPart:
         kind = (batch.already_cleaned, batch.charge_pe is None)
         if (batch.camera, kind) not in self._by_source:
-            known, order = find_or_add_type(self._layout, batch.camera)
+            known, order = self._type_of(batch.camera)
             key = (known.name, batch.camera.name, batch.camera.effective_focal_length_m, order.tobytes(), kind)
             if key not in self.open:
                 self.open[key] = self._start(batch, known.name, order)
@@ -104,13 +106,13 @@ class _Parts:
 
 
 def process_file(
-    layout: Layout, settings: Settings, source: EventFile, record: FileRecord, digest: Callable[[], str], folder: Path
+    type_of: TypeOf, settings: Settings, source: EventFile, record: FileRecord, digest: Callable[[], str], folder: Path
 ) -> Summary:
     """Fills `folder`, and returns the fields of an Ingested."""
     counts, repeats, spans = np.zeros(len(Outcome), np.int64), RepeatFilter(), Spans()
     n_interpolated = 0
     with ExitStack() as closing:
-        parts, roster = _Parts(layout, settings, record.file_id, folder, closing), RosterWriter(closing, folder)
+        parts, roster = _Parts(type_of, settings, record.file_id, folder, closing), RosterWriter(closing, folder)
         for batch in source.batches():
             part = parts.of(batch)
             processed = repeats.apply(process_batch(batch, part.cleaning))

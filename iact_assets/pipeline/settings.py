@@ -8,6 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from iact_assets.learning.settings import TrainingSettings
+from iact_assets.pipeline.cluster_settings import ClusterSettings
 from iact_assets.reports.settings import AnalysisSettings, SourceSettings
 from iact_assets.science.cleaning_settings import Cleaning, default_cleaning
 
@@ -52,6 +53,7 @@ class Settings:
     source: SourceSettings = field(default_factory=SourceSettings)
     analysis: AnalysisSettings = field(default_factory=AnalysisSettings)
     automation: AutomationSettings = field(default_factory=AutomationSettings)
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
 
     def __post_init__(self) -> None:
         cuts = self.intensity_cuts

@@ -12,6 +12,10 @@ from iact_assets.science.known_cameras import known_cameras
 from iact_assets.store.layout import Layout
 
 
+class NewTypeError(Exception):
+    """The camera is of no type that the analysis has met."""
+
+
 def telescope_types(layout: Layout) -> dict[str, Camera]:
     cameras = [*known_cameras().values(), *map(_load, sorted(layout.cameras.glob("*.json")))]
     return {camera.name: camera for camera in cameras}
@@ -23,6 +27,12 @@ def find_type(layout: Layout, camera: Camera) -> tuple[Camera, IntArray] | None:
         if (order := camera.pixel_order_in(known)) is not None:
             return known, order
     return None
+
+
+def known_type(layout: Layout, camera: Camera) -> tuple[Camera, IntArray]:
+    if (found := find_type(layout, camera)) is None:
+        raise NewTypeError(camera.name)
+    return found
 
 
 def find_or_add_type(layout: Layout, camera: Camera) -> tuple[Camera, IntArray]:
