@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["iact_assets_tests.small_analysis"]
+
 SHARED_DATA = Path(os.environ.get("IACT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
