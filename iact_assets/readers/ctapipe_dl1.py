@@ -50,7 +50,7 @@ def _parameter_batches(table: Table, instrument: Instrument, events: "_ArrayEven
         columns = events.columns({name: rows[name].astype(np.int64) for name in ID_COLUMNS})
         for tel_id in np.unique(rows["tel_id"]).tolist():
             camera, own = instrument.camera(tel_id), rows["tel_id"] == tel_id
-            stored = stored_parameters(table, rows[own], names, camera, instrument.turn_deg(tel_id))
+            stored = stored_parameters(table, rows[own], names, instrument)
             yield EventBatch(camera, {name: values[own] for name, values in columns.items()} | stored, None)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -30,8 +31,11 @@ def read_head(path: Path) -> tuple[bytes, bool]:
         import zstandard
 
         stream.seek(0)
-        unpacked = gzip.open(stream) if head.startswith(_GZIP) else zstandard.open(stream)  # noqa: SIM115
-        if not (head := unpacked.read(_HEAD_BYTES)):
+        unpacked = gzip.GzipFile(fileobj=stream) if head.startswith(_GZIP) else zstandard.open(stream)
+        head = b""
+        with suppress(EOFError):
+            head = unpacked.read(_HEAD_BYTES)
+        if not head:
             raise ValueError("is compressed, but empty or cut short")
         return head, True
 

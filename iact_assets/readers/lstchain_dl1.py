@@ -110,15 +110,7 @@ def _parameter_batches(table: Table, instrument: Instrument, info: FileInfo) -> 
         block = table.read(start, start + rows_per_batch())
         for tel_id in np.unique(block[table.require("tel_id")]).tolist():
             camera, rows = instrument.camera(tel_id), block[block["tel_id"] == tel_id]
-            stored = stored_parameters(table, rows, names, camera, instrument.turn_deg(tel_id), is_lstchain=True)
-            # lstchain turned lengths into angles with the effective focal length only once it recorded one.
-            equivalent_m, effective_m = instrument.focal_lengths_m(tel_id)
-            used_m = effective_m if effective_m > 0 else equivalent_m
-            for name in stored.keys() & {
-                f"hillas_{axis}{end}" for axis in ("length", "width") for end in ("", "_uncertainty")
-            }:
-                if table.column_attribute(names[name], "UNIT") != "m":
-                    stored[name] = np.tan(np.radians(stored[name])) * used_m * camera.deg_per_m
+            stored = stored_parameters(table, rows, names, instrument, is_lstchain=True)
             yield EventBatch(camera, _event_columns(table, rows, info) | stored, None)
 
 

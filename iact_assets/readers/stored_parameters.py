@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from iact_assets.readers.hdf5_instrument import Instrument
 from iact_assets.readers.hdf5_tables import Table
 from iact_assets.readers.telescopes import unturned
 from iact_assets.science.arrays import Columns
@@ -11,7 +12,7 @@ from iact_assets.science.columns import PARAMETER_COLUMNS, UNKNOWN
 NO_IMAGES_NOTE = "The file holds no images. Its own parameters are used, whatever the cleaning settings."
 _LENGTHS = (
     "hillas_length", "hillas_width", "hillas_length_uncertainty", "hillas_width_uncertainty",
-    "hillas_transverse_cog_uncertainty",
+    "hillas_transverse_cog_uncertainty", "hillas_fov_lon", "hillas_fov_lat", "hillas_r",
 )  # fmt: skip
 _ANGLES = ("hillas_phi", "hillas_psi", "hillas_psi_uncertainty")
 
@@ -27,29 +28,36 @@ def ctapipe_column_names(table: Table) -> dict[str, str]:
 
 
 def stored_parameters(
-    table: Table, rows: np.ndarray, names: dict[str, str], camera: Camera, turn_deg: float, is_lstchain: bool = False
+    table: Table, rows: np.ndarray, names: dict[str, str], instrument: Instrument, is_lstchain: bool = False
 ) -> Columns:
-    """Where the table records no units, lstchain has angles in rad and lengths in deg, and ctapipe in deg and m."""
+    """For rows of one telescope. Angles are rescaled if the file made them with another focal length than ours.
+
+    Where the table records no units, lstchain has position angles in rad and lengths in deg, and ctapipe deg and m.
+    """
     for name in ("hillas_length", "hillas_width", "hillas_psi"):
         table.require(names.get(name, name))
+    tel_id = int(rows["tel_id"][0])
+    camera, (equivalent_m, effective_m) = instrument.camera(tel_id), instrument.focal_lengths_m(tel_id)
+    their_focal_length_m = effective_m if effective_m > 0 and not is_lstchain else equivalent_m
+    rescale = their_focal_length_m / camera.effective_focal_length_m
     in_camera_frame = "hillas_x" in names
     length_unit = "m" if in_camera_frame and not is_lstchain else "deg"
-    columns: Columns = {
-        name: rows[column].astype(np.float64) for name, column in names.items() if name in PARAMETER_COLUMNS
-    }
+
+    columns: Columns = {name: rows[names[name]].astype(np.float64) for name in names.keys() & PARAMETER_COLUMNS}
     for name in names.keys() & _ANGLES:
         columns[name] = table.quantity(rows, names[name], "deg", assumed="rad" if is_lstchain else "deg")
-    for name in names.keys() & {
-        *_LENGTHS,
-        *(() if in_camera_frame else ("hillas_fov_lon", "hillas_fov_lat", "hillas_r")),
-    }:
+    for name in names.keys() & _LENGTHS:
         if (table.column_attribute(names[name], "UNIT") or length_unit).endswith("m"):
             columns[name] = table.quantity(rows, names[name], "m") * camera.deg_per_m
         else:
-            columns[name] = table.quantity(rows, names[name], "deg")
+            angle_deg = table.quantity(rows, names[name], "deg")
+            columns[name] = rescale * (np.degrees(np.tan(np.radians(angle_deg))) if is_lstchain else angle_deg)
     if in_camera_frame:
         x_m, y_m = (table.quantity(rows, names.get(name, name), "m") for name in ("hillas_x", "hillas_y"))
+        turn_deg = instrument.turn_deg(tel_id)
         _to_telescope_frame(columns, *unturned(x_m, y_m, turn_deg), camera, turn_deg)
+    elif "timing_slope" in columns:
+        columns["timing_slope"] /= rescale
     for name in columns.keys() & PARAMETER_COLUMNS:
         if PARAMETER_COLUMNS[name].dtype.startswith("int"):
             columns[name] = np.nan_to_num(columns[name], nan=UNKNOWN)

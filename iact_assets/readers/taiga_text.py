@@ -14,11 +14,12 @@ from iact_assets.science.arrays import Columns, FloatArray, IntArray
 from iact_assets.science.camera import MAX_PIXELS, SAME_POSITION_M, Camera
 from iact_assets.science.directions import to_telescope_frame
 from iact_assets.science.events import EventBatch, FileInfo
-from iact_assets.science.known_cameras import taiga_camera
+from iact_assets.science.known_cameras import taiga_595_camera, taiga_camera
 
 _HEADER_FIELDS, _PIXEL_FIELDS = 11, 5
 _COUNT_FIELD = {"cleaned": 3, "uncleaned": 2}
 _MAX_LINE_CHARACTERS = 1000
+_FEWEST_PIXELS, _LEAST_PITCH_M = 400, 0.025
 _PIXEL_LINES_PER_BLOCK = 200_000
 
 
@@ -109,31 +110,31 @@ def _survey(path: Path, info: FileInfo) -> tuple[str, Camera]:
         positions_m = np.union1d(positions_m, block.positions_m.round(5) @ np.array([1, 1j]))
         if len(positions_m) > MAX_PIXELS:
             raise ValueError(f"lists more than {MAX_PIXELS} different pixel positions")
+    if not len(positions_m):
+        raise ValueError("is text with no images in it")
     if len(layouts) > 1:
-        raise ValueError("its headers fit both the cleaned and the uncleaned TAIGA layout, or it has none")
+        raise ValueError("its headers fit both the cleaned and the uncleaned TAIGA layout; more images would settle it")
     return layouts[0], _camera_with(np.column_stack([positions_m.real, positions_m.imag]), info)
 
 
 def _camera_with(positions_m: FloatArray, info: FileInfo) -> Camera:
-    """Only lit pixels are listed, so the built-in camera supplies the rest wherever it fits."""
-    known = taiga_camera()
-    extra_m = positions_m[KDTree(known.positions_m).query(positions_m)[0] > SAME_POSITION_M]
-    if not len(extra_m):
-        return known
-    basis_m = known.positions_m[known.neighbors[known.n_pixels // 2]] - known.positions_m[known.n_pixels // 2]
-    basis_m = basis_m[[0, np.argmin(np.abs(basis_m @ basis_m[0]))]]
-    lattice_m = np.unique(np.rint(extra_m @ np.linalg.inv(basis_m)), axis=0) @ basis_m
-    off_lattice = KDTree(lattice_m).query(extra_m)[0] > SAME_POSITION_M
-    too_far = np.hypot(*extra_m.T) > 1.5 * np.hypot(*known.positions_m.T).max()
-    if (off_lattice | too_far).any():
-        x_cm, y_cm = 100 * extra_m[off_lattice | too_far][0]
+    """Only lit pixels are listed, so a known camera supplies the rest wherever one fits."""
+    for known in (taiga_camera(), taiga_595_camera()):
+        is_unknown = KDTree(known.positions_m).query(positions_m)[0] > SAME_POSITION_M
+        if not is_unknown.any():
+            return known
+    if len(positions_m) < _FEWEST_PIXELS or KDTree(positions_m).query(positions_m, k=2)[0][:, 1].min() < _LEAST_PITCH_M:
+        x_cm, y_cm = 100 * positions_m[is_unknown][0]
         raise ValueError(
-            f"the pixel at ({x_cm:g}, {y_cm:g}) cm is not on the TAIGA camera's lattice. "
+            f"the pixel at ({x_cm:g}, {y_cm:g}) cm fits no known TAIGA camera, and those listed do not make one. "
             "Give images from other cameras as .npz, with all their pixel positions"
         )
-    info.note(f"{len(lattice_m)} pixels lie outside the 560-pixel TAIGA camera, and were added to it.")
-    x_m, y_m = np.concatenate([known.positions_m, lattice_m]).T
-    return Camera.from_positions(known.name, x_m, y_m, known.equivalent_focal_length_m)
+    info.note(
+        f"The pixels fit no known TAIGA camera; the camera is taken to be the {len(positions_m)} that are listed."
+    )
+    return Camera.from_positions(
+        f"TAIGA-{len(positions_m)}", positions_m[:, 0], positions_m[:, 1], known.equivalent_focal_length_m
+    )
 
 
 def _blocks(path: Path) -> Iterator[_Block]:
@@ -152,6 +153,8 @@ def _blocks(path: Path) -> Iterator[_Block]:
                     yield _parse(headers, pixels)
                     headers, pixels = {}, {}
                 headers[number] = line
+            elif n_fields and headers and not line.endswith("\n"):
+                raise ValueError(f"is cut short in line {number}")
             elif n_fields:
                 raise ValueError(
                     f"is text, but line {number} ({line.strip()[:40]!r}) is not TAIGA's: each image is a header of "

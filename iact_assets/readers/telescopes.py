@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from iact_assets.science.arrays import FloatArray
-from iact_assets.science.camera import Camera
+from iact_assets.science.camera import SAME_FOCAL_LENGTH, Camera
 from iact_assets.science.events import FileInfo, Site
-from iact_assets.science.known_cameras import known_type_of
+from iact_assets.science.known_cameras import known_cameras, known_type_of
 
 
 class CameraBuilder:
@@ -33,26 +33,34 @@ class CameraBuilder:
         if key not in self._built:
             x_m, y_m = unturned(positions_m[0], positions_m[1], turn_deg)
             camera = Camera.from_positions(name, x_m, y_m, equivalent_focal_length_m)
+            camera = self._with_focal_lengths(camera, float(effective_focal_length_m))
             kind = (pixel_type or camera.pixel_shape).lower()
             self._built[key] = replace(
                 camera,
                 pix_area_m2=pix_area_m2 if (pix_area_m2 > 0).all() else camera.pix_area_m2,
                 pixel_shape="square" if kind.startswith(("rect", "square")) else "hexagon",
                 round_pixels=kind.startswith("circ"),
-                effective_focal_length_m=self._effective_length(camera, float(effective_focal_length_m)),
             )
         return self._built[key]
 
-    def _effective_length(self, camera: Camera, recorded_m: float) -> float:
-        if recorded_m > 0:
-            return recorded_m
-        known = known_type_of(camera)
-        length_m = known.effective_focal_length_m if known else camera.equivalent_focal_length_m
-        origin = f"the known value for {known.name}" if known else "the equivalent length"
+    def _with_focal_lengths(self, camera: Camera, effective_m: float) -> Camera:
+        if effective_m > 0:
+            return replace(camera, effective_focal_length_m=effective_m)
+        given_m = camera.equivalent_focal_length_m
+        origin = "the equivalent length"
+        for known in known_cameras().values():
+            as_known = replace(camera, equivalent_focal_length_m=known.equivalent_focal_length_m)
+            if camera.pixel_order_in(known) is not None:
+                camera = replace(camera, effective_focal_length_m=known.effective_focal_length_m)
+                origin = f"the known value for {known.name}"
+            elif abs(given_m / known.effective_focal_length_m - 1) < SAME_FOCAL_LENGTH and known_type_of(as_known):
+                # Data model 3 has one column, and fills it with the effective length where there is one.
+                camera, origin = as_known, f"the one length given, which is {known.name}'s effective one"
+        length_m = camera.effective_focal_length_m
         self._info.note(
             f"{camera.name} has no effective focal length in the file; angles use {origin}, {length_m:.7g} m."
         )
-        return length_m
+        return camera
 
 
 def unturned(x_m: FloatArray, y_m: FloatArray, turn_deg: float) -> tuple[FloatArray, FloatArray]:

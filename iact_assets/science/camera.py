@@ -122,7 +122,7 @@ class Camera:
     def border_rings(self) -> tuple[BoolArray, BoolArray]:
         """The outermost ring of pixels, and the outermost two."""
         outer = self.neighbor_of[:, -1] < 0
-        return outer, (outer[self.neighbors] & (self.neighbors >= 0)).any(axis=1)
+        return outer, np.count_nonzero(outer[self.neighbors] & (self.neighbors >= 0), axis=1) > 0
 
     def pixel_order_in(self, other: "Camera") -> IntArray | None:
         """For each of our pixels its number in `other`, or None if that is another telescope type."""

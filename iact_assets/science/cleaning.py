@@ -30,7 +30,7 @@ class Selection:
     def mask(self) -> BoolArray:
         """Shape (n_images, n_pixels)."""
         mask = np.zeros(self.pixels.shape, np.bool_)
-        image, place = np.nonzero(np.arange(mask.shape[1]) < self.n_pixels[:, None])
+        image, place = np.nonzero(np.arange(self.pixels.shape[1]) < self.n_pixels[:, None])
         mask[image, self.pixels[image, place]] = True
         return mask
 

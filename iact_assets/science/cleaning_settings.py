@@ -43,4 +43,4 @@ class Cleaning:
 def default_cleaning(camera_name: str, method: Method = "tailcuts") -> Cleaning:
     if method == "lstchain":
         return Cleaning(8.0, 4.0, 2, method)
-    return Cleaning(14.0, 7.0, 0) if camera_name == "TAIGA" else Cleaning()
+    return Cleaning(14.0, 7.0, 0) if camera_name.startswith("TAIGA") else Cleaning()

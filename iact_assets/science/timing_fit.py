@@ -72,7 +72,7 @@ def _descend(
             squares[point] = ranked[point] = (y[point] - slope * x[point] - intercept) ** 2
         previous, subset = subset, _sums_below(x, y, squares, _select(ranked, n_kept - 1))
         slope, intercept = _line(subset)
-        if subset == previous or subset == best or np.isnan(slope):
+        if subset in (previous, best) or np.isnan(slope):
             break
     return subset if _misfit(subset) < _misfit(best) else best
 

@@ -5,6 +5,7 @@ import pytest
 from ctapipe.image.invalid_pixels import NeighborAverage
 from ctapipe.instrument import SubarrayDescription
 
+from iact_assets.readers.cameras import read_camera
 from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.dead_pixels import interpolate_dead_pixels
 from iact_assets.science.events import EventBatch, Pedestals
@@ -57,10 +58,9 @@ def test_a_dead_module_is_filled_in():
     assert result.kept.columns["hillas_intensity"][0] == pytest.approx(whole_pe, rel=0.035)
 
 
-@pytest.mark.parametrize("camera_pair", ["LSTCam"], indirect=True)
-def test_interpolation_is_ctapipes(camera_pair, shower_images, rng, real_file):
-    camera, _ = camera_pair
-    subarray = SubarrayDescription.from_hdf(real_file("lstchain/gamma.dl1.h5"))
+def test_interpolation_is_ctapipes(shower_images, rng, real_file):
+    path = real_file("lstchain/gamma.dl1.h5")
+    camera, subarray = read_camera(path), SubarrayDescription.from_hdf(path)
     charge_pe, peak_time_ns = shower_images(camera, 3)
     dead = (rng.random(camera.n_pixels) < 0.1) & ~camera.border_rings[0]
     ours, n_filled = interpolate_dead_pixels(EventBatch(camera, {}, charge_pe, peak_time_ns), dead)
