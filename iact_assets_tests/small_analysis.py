@@ -13,7 +13,13 @@ import duckdb
 import numpy as np
 import pytest
 
-QUICK_SETTINGS = "intensity_cuts = [50]\n[training]\nmax_epochs = 1\nprogress_bar = false\n"
+QUICK_SETTINGS = """intensity_cuts = [50]
+[automation]
+settle_seconds = 0
+[training]
+max_epochs = 1
+progress_bar = false
+"""
 
 
 @dataclass

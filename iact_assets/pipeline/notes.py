@@ -17,6 +17,8 @@ def _camera_notes(snapshot: Snapshot) -> list[str]:
     for camera in snapshot.cameras:
         if bare := [cut for cut in snapshot.settings.cuts if not snapshot.labelled_parts(camera, cut)]:
             found.append(f"{camera} above {bare[0]} p.e.: there are no simulated events to train on.")
+        if len({part.file.info["from_our_simulator"] for part in snapshot.labelled_parts(camera)}) > 1:
+            found.append(f"{camera}: the training files are partly from our simulator; `iact withdraw` removes any.")
     for champion in snapshot.registry.champions():
         is_wanted = champion.intensity_cut in snapshot.settings.cuts
         if is_wanted and not all(suits(champion, part) for part in snapshot.parts_of(champion.camera)):
