@@ -6,34 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from iact_assets.reports.regions import RegionCounts, count_regions, signed_significance
+from iact_assets.reports.regions import RegionCounts, count_regions, signed_significance, theta2_edges_deg2
 from iact_assets.reports.runs import Run
 from iact_assets.reports.selection import Cuts
 from iact_assets.reports.sky_map import MAP_BINS, map_counts
 from iact_assets.science.arrays import Columns, FloatArray
-from iact_assets.science.columns import Column
 from iact_assets.science.events import Target
-
-DETECTION_COLUMNS = {
-    "source": Column("str", "", "Name of the source"),
-    "source_ra": Column("float64", "deg", "Right ascension (ICRS) of the source"),
-    "source_dec": Column("float64", "deg", "Declination (ICRS) of the source"),
-    "obs_id": Column("int64", "", "Run number, as in the file"),
-    "tel_id": Column("int64", "", "Telescope number, as in the file"),
-    "start_time": Column("float64", "s", "Unix time (UTC) of the run's first trigger"),
-    "zenith": Column("float64", "deg", "Zenith angle of the pointing, halfway through the run's first file"),
-    "source_offset": Column("float64", "deg", "Distance of the source from the camera centre"),
-    "used_in_refinement": Column("bool", "", "Whether the model, or an ancestor, was refined on this run"),
-    "live_time": Column("float64", "s", "Time in which the telescope could trigger"),
-    "n_on": Column("int64", "", "Events in the ON region after both cuts"),
-    "n_off": Column("int64", "", "Events in all OFF regions after both cuts"),
-    "alpha": Column("float64", "", "1 / number of OFF regions"),
-    "excess": Column("float64", "", "n_on - alpha * n_off"),
-    "significance": Column("float64", "sigma", "Li & Ma significance, negative for a deficit"),
-    "cumulative_live_time": Column("float64", "s", "Live time of this and all earlier runs on the source"),
-    "cumulative_excess": Column("float64", "", "Excess of this and all earlier runs on the source"),
-    "cumulative_significance": Column("float64", "sigma", "Significance of this and all earlier runs on the source"),
-}
 
 
 @dataclass(frozen=True)
@@ -42,6 +20,8 @@ class CountedRun:
     counts: RegionCounts
     maps: FloatArray
     used_in_refinement: bool = False
+    n_images: int = 0
+    """Above the intensity cut."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +40,36 @@ class Detection:
     def maps(self) -> FloatArray:
         return np.sum([run.maps for run in self.runs], axis=0)
 
+    def totals(self) -> dict[str, Any]:
+        n_on, n_off = self.counts.in_regions.tolist()
+        unrefined = sum((run.counts for run in self.runs if not run.used_in_refinement), RegionCounts.empty())
+        return {
+            "source": self.source.name,
+            "n_runs": len(self.runs),
+            "n_refined_runs": sum(run.used_in_refinement for run in self.runs),
+            "live_time_s": sum(counted.run.exposure.live_time_s for counted in self.runs),
+            "n_images": sum(run.n_images for run in self.runs),
+            "n_gamma_like": self.counts.n_events,
+            "n_on": n_on,
+            "n_off": n_off,
+            "alpha": self.alpha,
+            "excess": n_on - self.alpha * n_off,
+            "significance": float(signed_significance(n_on, n_off, self.alpha)),
+            "unrefined_significance": float(
+                signed_significance(unrefined.in_regions[0], unrefined.in_regions[1], self.alpha)
+            ),
+        }
+
+    def theta2_rows(self, cuts: Cuts) -> list[dict[str, Any]]:
+        """Of the `theta_squared` view."""
+        edges, keys = theta2_edges_deg2(cuts), {"source": self.source.name, "alpha": self.alpha}
+        return [
+            keys | {"theta2_low": low, "theta2_high": high, "n_on": n_on, "n_off": n_off}
+            for low, high, n_on, n_off in zip(edges[:-1], edges[1:], *self.counts.theta2, strict=True)
+        ]
+
     def rows(self) -> list[dict[str, Any]]:
-        """DETECTION_COLUMNS, one row for each run."""
+        """Of the `source_detection` view, one for each run."""
         rows, so_far, live_time_s = [], np.zeros(2, np.int64), 0.0
         for counted in self.runs:
             run, (n_on, n_off) = counted.run, counted.counts.in_regions.tolist()
@@ -74,6 +82,7 @@ class Detection:
                     "source_dec": self.source.dec_deg,
                     "obs_id": run.obs_id,
                     "tel_id": run.tel_id,
+                    "file_ids": list(run.file_ids),
                     "start_time": run.start_s,
                     "zenith": 90 - run.pointing_alt_deg,
                     "source_offset": run.offset_from(self.source.ra_deg, self.source.dec_deg),

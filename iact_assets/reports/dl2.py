@@ -40,17 +40,16 @@ _RECONSTRUCTED = {
 
 def write_dl2(
     path: Path,
-    camera: Camera,
+    cameras: Mapping[int, Camera],
     info: FileInfo,
-    tel_ids: Sequence[int],
     chunks: Iterable[Columns],
     attributes: Mapping[str, str],
 ) -> None:
-    """`chunks` have DL2_COLUMNS, with (obs_id, event_id, tel_id) unique, not negative and in rising order."""
+    """`cameras` are by tel_id. `chunks` have DL2_COLUMNS, with (obs_id, event_id, tel_id) known, unique and rising."""
     with tables.open_file(path, "w") as file, offline_astropy():
         for name, value in attributes.items():
             file.root._v_attrs[name] = value
-        _subarray(camera, info, sorted(tel_ids)).to_hdf(file)
+        _subarray(cameras, info).to_hdf(file)
         if info.productions:
             write_table(_production_table(info.productions), file, "/configuration/simulation/run")
         layout = None
@@ -59,7 +58,7 @@ def write_dl2(
                 "has_times": bool(np.isfinite(images["trigger_time"]).any()),
                 "has_truth": bool(np.any((images["true_shower_primary_id"] != UNKNOWN) | (images["true_energy"] > 0))),
             }
-            _append(file, images, np.sort(tel_ids), **layout)
+            _append(file, images, np.array(sorted(cameras)), **layout)
 
 
 def _append(file: tables.File, images: Columns, tel_ids: np.ndarray, has_times: bool, has_truth: bool) -> None:
@@ -135,8 +134,19 @@ def _production_table(productions: Sequence[Production]) -> Table:
     return table
 
 
-def _subarray(camera: Camera, info: FileInfo, tel_ids: Sequence[int]) -> instrument.SubarrayDescription:
-    """What we do not keep of a telescope is NaN (place in the array, readout) or 0 (mirror area)."""
+def _subarray(cameras: Mapping[int, Camera], info: FileInfo) -> instrument.SubarrayDescription:
+    telescopes = {camera: _telescope(camera) for camera in set(cameras.values())}
+    site = (info.site.longitude_deg, info.site.latitude_deg, info.site.height_m) if info.site else (0, 0, 0)
+    return instrument.SubarrayDescription(
+        "iact-assets",
+        {tel_id: np.full(3, np.nan) * u.m for tel_id in sorted(cameras)},
+        {tel_id: telescopes[cameras[tel_id]] for tel_id in sorted(cameras)},
+        EarthLocation.from_geodetic(*site),
+    )
+
+
+def _telescope(camera: Camera) -> instrument.TelescopeDescription:
+    """What we do not keep of a telescope is NaN (readout) or 0 (mirror area)."""
     positions = (camera.pix_x_m * u.m, camera.pix_y_m * u.m, camera.pix_area_m2 * u.m**2)
     geometry = instrument.CameraGeometry(camera.name, np.arange(camera.n_pixels), *positions, camera.pixel_shape)
     readout = instrument.CameraReadout(
@@ -153,11 +163,4 @@ def _subarray(camera: Camera, info: FileInfo, tel_ids: Sequence[int]) -> instrum
         reflector_shape="UNKNOWN",
     )
     description = instrument.CameraDescription(camera.name, geometry, readout)
-    telescope = instrument.TelescopeDescription(camera.name, optics, description)
-    site = (info.site.longitude_deg, info.site.latitude_deg, info.site.height_m) if info.site else (0, 0, 0)
-    return instrument.SubarrayDescription(
-        camera.name,
-        dict.fromkeys(tel_ids, np.full(3, np.nan) * u.m),
-        dict.fromkeys(tel_ids, telescope),
-        EarthLocation.from_geodetic(*site),
-    )
+    return instrument.TelescopeDescription(camera.name, optics, description)

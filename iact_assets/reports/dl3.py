@@ -17,7 +17,9 @@ from iact_assets.reports.selection import Cuts
 from iact_assets.reports.sky import offline_astropy
 from iact_assets.science.arrays import Columns
 
-LIST_COLUMNS = ("event_id", "trigger_time", "reco_ra", "reco_dec", "reco_energy", "gammaness")
+LIST_COLUMNS = {"event_id": "int64", "trigger_time": "float64"} | dict.fromkeys(
+    ("reco_ra", "reco_dec", "reco_energy", "gammaness"), "float32"
+)
 INDEX_FILES = ("hdu-index.fits.gz", "obs-index.fits.gz")
 
 _GADF = {
@@ -128,9 +130,9 @@ def _event_hdus(run: Run, events: Columns) -> tuple[fits.BinTableHDU, fits.BinTa
     listed = {
         "EVENT_ID": events["event_id"][order],
         "TIME": (events["trigger_time"][order] + to_tai_s) * u.s,
-        "RA": events["reco_ra"][order].astype(np.float32) * u.deg,
-        "DEC": events["reco_dec"][order].astype(np.float32) * u.deg,
-        "ENERGY": events["reco_energy"][order].astype(np.float32) * u.TeV,
+        "RA": events["reco_ra"][order] * u.deg,
+        "DEC": events["reco_dec"][order] * u.deg,
+        "ENERGY": events["reco_energy"][order] * u.TeV,
         "GAMMANESS": events["gammaness"][order],
     }
     intervals = QTable((run.exposure.intervals_s + to_tai_s) * u.s, names=("START", "STOP"))

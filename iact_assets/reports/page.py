@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from iact_assets.reports.figures import data_uri
+from iact_assets.reports.data_uris import data_uri
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     simulated: bool = False
+    fold: str = ""
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Picture:
     caption: str
     png: bytes
     simulated: bool = False
+    fold: str = ""
+    """Hides the picture behind this label until it is clicked."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,12 @@ class Chapter:
 
 
 def render_page(title: str, subtitle: str, chapters: Sequence[Chapter], warning: str | None) -> str:
-    """All text is escaped."""
+    """All text is escaped, and the page is plain ASCII."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"data_uri": data_uri, "cell": _cell}
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    return template.render(title=title, subtitle=subtitle, chapters=chapters, warning=warning)
+    page = template.render(title=title, subtitle=subtitle, chapters=chapters, warning=warning)
+    return page.encode("ascii", "xmlcharrefreplace").decode()
 
 
 def with_error(value: float | None, error: float | None) -> str | None:
@@ -63,6 +67,8 @@ def with_error(value: float | None, error: float | None) -> str | None:
 def _cell(value: Any) -> str:
     if value is None or (isinstance(value, float) and not isfinite(value)):
         return "\N{EN DASH}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return f"{value:,}" if isinstance(value, int) else str(value)

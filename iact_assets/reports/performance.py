@@ -12,28 +12,11 @@ from iact_assets.reports.response import shower_sums
 from iact_assets.reports.selection import MIN_GAMMAS_PER_BIN, Cuts, in_central_field, theta_deg
 from iact_assets.reports.thrown import Sample, solid_angle_sr
 from iact_assets.science.arrays import Columns, FloatArray
-from iact_assets.science.columns import TEST, Column
-
-PERFORMANCE_COLUMNS = {
-    "reco_energy_low": Column("float64", "TeV", "Lower edge of the bin of reconstructed energy"),
-    "reco_energy_high": Column("float64", "TeV", "Upper edge of the bin"),
-    "min_gammaness": Column("float64", "", "Gammaness cut, chosen on validation gammas"),
-    "max_theta": Column("float64", "deg", "Theta cut, chosen on validation gammas"),
-    "n_gammas": Column("int64", "", "Test gammas in the central field that pass both cuts"),
-    "n_protons": Column("int64", "", "Test protons in the central field that pass the gammaness cut"),
-    "angular_resolution": Column("float64", "deg", "68% containment radius after the gammaness cut"),
-    "energy_resolution": Column("float64", "", "68% quantile of |reco / true - 1| after both cuts"),
-    "energy_bias": Column("float64", "", "Median of reco / true - 1 after both cuts"),
-    "crab_rate": Column("float64", "1/h", "Gammas in the ON region from a source with the Crab's spectrum (HEGRA)"),
-    "background_rate": Column("float64", "1/h", "Protons in the ON region"),
-    "relative_sensitivity": Column("float64", "Crab", "Faintest detectable flux in this bin; NULL if no proton passes"),
-    "relative_sensitivity_uncert": Column("float64", "Crab", "Its error from the size of the simulations"),
-    "flux_sensitivity": Column("float64", "erg/(cm2 s)", "The same flux as E^2 dN/dE at the bin's centre"),
-}
+from iact_assets.science.columns import TEST
 
 
 def measure_performance(gammas: Sample, protons: Sample, cuts: Cuts, hours: float) -> Columns:
-    """PERFORMANCE_COLUMNS, for a source in the central field. Rates need thrown counts, and are NaN without.
+    """The `irfs` view's figures, for a source in the central field. Rates are NaN without thrown counts.
 
     Detectable means 5 sigma, 10 excess events and 5% of the background, with the cuts' number of OFF regions.
     """

@@ -23,13 +23,17 @@ class RegionCounts:
 
     in_regions: IntArray
     theta2: IntArray
+    n_events: int
+    """Gamma-like, anywhere in the field."""
 
     @classmethod
-    def empty(cls) -> "RegionCounts":
-        return cls(np.zeros(2, np.int64), np.zeros((2, THETA2_BINS), np.int64))
+    def empty(cls, n_events: int = 0) -> "RegionCounts":
+        return cls(np.zeros(2, np.int64), np.zeros((2, THETA2_BINS), np.int64), n_events)
 
     def __add__(self, other: "RegionCounts") -> "RegionCounts":
-        return RegionCounts(self.in_regions + other.in_regions, self.theta2 + other.theta2)
+        return RegionCounts(
+            self.in_regions + other.in_regions, self.theta2 + other.theta2, self.n_events + other.n_events
+        )
 
 
 def signed_significance(n_on: np.ndarray | int, n_off: np.ndarray | int, alpha: float) -> FloatArray:
@@ -60,7 +64,7 @@ def count_regions(events: Columns, source: Target, cuts: Cuts) -> RegionCounts:
     along = axis * np.sum(axis * centre, axis=0)
     outwards, sideways = centre - along, np.cross(axis, centre, axis=0)
     theta_cut, edges = cuts.theta_cut_deg(events["reco_energy"]), theta2_edges_deg2(cuts)
-    counts = RegionCounts.empty()
+    counts = RegionCounts.empty(len(theta_cut))
     for region, turn in enumerate(np.linspace(0, 2 * np.pi, cuts.n_off_regions + 1, endpoint=False)):
         theta = separation_deg(directions, along + outwards * np.cos(turn) + sideways * np.sin(turn))
         counts.in_regions[min(region, 1)] += np.sum(apart & (theta < theta_cut))

@@ -11,7 +11,7 @@ from pyirf.spectral import CRAB_HEGRA
 from iact_assets.reports.errors import MissingInputError
 from iact_assets.reports.selection import MIN_GAMMAS_PER_BIN, Cuts, nearest_filled
 from iact_assets.reports.thrown import Sample, power_law_integral, solid_angle_sr, true_offset_deg
-from iact_assets.science.arrays import FloatArray
+from iact_assets.science.arrays import Columns, FloatArray
 from iact_assets.science.columns import TEST
 
 _MIGRATION_EDGES = np.geomspace(0.05, 20, 79)
@@ -33,6 +33,18 @@ class Response:
     area_m2: FloatArray
     area_uncert_m2: FloatArray
     dispersion: FloatArray
+
+    def area_columns(self) -> Columns:
+        """One row for each bin, as in the `effective_area` view."""
+        energy, offset = np.indices(self.area_m2.shape).reshape(2, -1)
+        return {
+            "true_energy_low": self.true_edges_tev[energy],
+            "true_energy_high": self.true_edges_tev[energy + 1],
+            "fov_offset_low": self.offset_edges_deg[offset],
+            "fov_offset_high": self.offset_edges_deg[offset + 1],
+            "effective_area": self.area_m2.ravel(),
+            "effective_area_uncert": self.area_uncert_m2.ravel(),
+        }
 
 
 def measure_response(gammas: Sample, cuts: Cuts) -> Response:

@@ -1,7 +1,8 @@
 """Observed runs: which files make up each, where it pointed, and its gamma-like events."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,21 @@ class Run:
     pointing_az_deg: float
     pointing_drift_deg: float
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON."""
+        return asdict(self) | {"exposure": [self.exposure.intervals_s.tolist(), self.exposure.live_time_s]}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Run":
+        intervals_s, live_time_s = values["exposure"]
+        rebuilt: dict[str, Any] = {
+            "file_ids": tuple(values["file_ids"]),
+            "site": Site(**values["site"]),
+            "target": values["target"] and Target(**values["target"]),
+            "exposure": Exposure(np.array(intervals_s), live_time_s),
+        }
+        return cls(**values | rebuilt)
+
     @property
     def start_s(self) -> float:
         return float(self.exposure.intervals_s[0, 0])
@@ -42,6 +58,10 @@ class Run:
     @property
     def stop_s(self) -> float:
         return float(self.exposure.intervals_s[-1, 1])
+
+    @property
+    def is_steady(self) -> bool:
+        return self.pointing_drift_deg < STEADY_POINTING_DEG
 
     def offset_from(self, ra_deg: float, dec_deg: float) -> float:
         pointing = unit_vectors(self.pointing_ra_deg, self.pointing_dec_deg)

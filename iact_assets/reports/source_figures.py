@@ -16,6 +16,7 @@ from iact_assets.reports.regions import theta2_edges_deg2
 from iact_assets.reports.selection import Cuts
 from iact_assets.reports.sky_map import HALF_WIDTH_IN_OFFSETS, significance_map
 
+DPI = 95
 FEW_PROTONS = 10
 _PANEL_INCHES = (4.0, 3.4)
 

@@ -17,7 +17,7 @@ def test_table_loader_gives_one_row_for_each_image(rng, tmp_path, kind):
     images = complete_columns(given, DL2_COLUMNS)
     chunks = [take_rows(images, slice(start, start + 17)) for start in range(0, len(event), 17)]
     info = FileInfo("test", [Production(0, 0, 1000, 0.1, 10, -2, 500, 0, 3)], Site(-17.9, 28.8, 2200))
-    write_dl2(tmp_path / "out.h5", lst_camera(), info, [14, 1, 2], chunks, {})
+    write_dl2(tmp_path / "out.h5", dict.fromkeys([14, 1, 2], lst_camera()), info, chunks, {})
 
     with TableLoader(tmp_path / "out.h5") as loader:
         table = loader.read_telescope_events(instrument=True)
