@@ -4,7 +4,19 @@ from collections.abc import Iterable
 
 from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.step import Step
-from iact_assets.pipeline.steps import baseline, champion, checkpoint, evaluation, latent_space, predictions, tensors
+from iact_assets.pipeline.steps import (
+    baseline,
+    champion,
+    checkpoint,
+    dl3,
+    evaluation,
+    irfs,
+    latent_space,
+    predictions,
+    report,
+    source_detection,
+    tensors,
+)
 
 STEPS: tuple[Step, ...] = (
     tensors.STEP,
@@ -14,6 +26,10 @@ STEPS: tuple[Step, ...] = (
     champion.STEP,
     predictions.STEP,
     latent_space.STEP,
+    irfs.STEP,
+    source_detection.STEP,
+    dl3.STEP,
+    report.STEP,
 )
 
 INGEST, UPDATE, REFINE, SUMMARISE = "ingest_files", "update_cut", "refine_cut", "summarise"

@@ -2,6 +2,7 @@
 
 from iact_assets.science.columns import EVENT_COLUMNS, IDENTITY_COLUMNS, PARAMETER_COLUMNS, SCORE_COLUMNS, Column
 from iact_assets.science.outcomes import OUTCOME_MEANINGS
+from iact_assets.store.analysis_views import ANALYSIS_VIEWS
 from iact_assets.store.paper_views import PAPER_VIEWS
 from iact_assets.store.view_columns import CAMERA, CUT, FILE_ID, FILE_IDS, IMAGE_UID, MODEL_ID, View, count, text
 
@@ -125,4 +126,5 @@ VIEWS = {
         },
     ),
     **PAPER_VIEWS,
+    **ANALYSIS_VIEWS,
 }
