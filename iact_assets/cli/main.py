@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from iact_assets.cli import demo, export, latent, models, predict, run, sql, status, ui
+from iact_assets.cli import demo, export, latent, models, predict, run, simulate, sql, status, ui
 from iact_assets.cli.console import HomeOption, say
 from iact_assets.pipeline.settings import SettingsError
 from iact_assets.pipeline.snapshot import HOME_VARIABLE
@@ -31,6 +31,7 @@ app.command()(run.withdraw)
 app.command()(sql.sql)
 app.command()(status.status)
 app.command()(predict.predict)
+app.command()(simulate.simulate)
 app.command()(export.export)
 app.command()(export.report)
 models.app.command()(latent.latent)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from iact_assets.pipeline.quality import run_quality
 from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.steps.irfs import pinned_notes
 from iact_assets.pipeline.steps.predictions import suits
 from iact_assets.store.garbage import was_edited
 
@@ -13,7 +14,7 @@ def notes(snapshot: Snapshot) -> list[str]:
 
 
 def _camera_notes(snapshot: Snapshot) -> list[str]:
-    found = []
+    found = pinned_notes(snapshot)
     for camera in snapshot.cameras:
         if bare := [cut for cut in snapshot.settings.cuts if not snapshot.labelled_parts(camera, cut)]:
             found.append(f"{camera} above {bare[0]} p.e.: there are no simulated events to train on.")
