@@ -13,6 +13,10 @@ from iact_assets.pipeline.steps import (
     irfs,
     latent_space,
     predictions,
+    pseudo_labels,
+    refined_champion,
+    refined_checkpoint,
+    refined_evaluation,
     report,
     source_detection,
     tensors,
@@ -29,6 +33,10 @@ STEPS: tuple[Step, ...] = (
     irfs.STEP,
     source_detection.STEP,
     dl3.STEP,
+    pseudo_labels.STEP,
+    refined_checkpoint.STEP,
+    refined_evaluation.STEP,
+    refined_champion.STEP,
     report.STEP,
 )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from iact_assets.learning.refinement.settings import RefinementSettings
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.pipeline.cluster_settings import ClusterSettings
 from iact_assets.reports.settings import AnalysisSettings, SourceSettings
@@ -50,6 +51,7 @@ class Settings:
     cleaning: dict[str, Any] = field(default_factory=dict)
     """Keys of Cleaning for every camera, and a table of them for each camera that differs."""
     training: TrainingSettings = field(default_factory=TrainingSettings)
+    refinement: RefinementSettings = field(default_factory=RefinementSettings)
     source: SourceSettings = field(default_factory=SourceSettings)
     analysis: AnalysisSettings = field(default_factory=AnalysisSettings)
     automation: AutomationSettings = field(default_factory=AutomationSettings)
@@ -59,6 +61,8 @@ class Settings:
         cuts = self.intensity_cuts
         if not 0 < len(cuts) <= MAX_CUTS or not 0 <= min(cuts) <= max(cuts) < 10**9 or len(set(cuts)) < len(cuts):
             raise ValueError(f"intensity_cuts is {list(cuts)}; give 1 to {MAX_CUTS} different numbers of p.e.")
+        if self.refinement.teacher_cut not in (None, *cuts):
+            raise ValueError(f"refinement.teacher_cut is {self.refinement.teacher_cut}; choose one of {self.cuts}")
         for camera in ("", "TAIGA", *self.cameras_with_own_cleaning):
             self.cleaning_for("TAIGA" if camera.upper() == "TAIGA" else camera)
 

@@ -126,5 +126,17 @@ VIEWS = {
         },
     ),
     **PAPER_VIEWS,
+    "pseudo_labels": View(
+        "One row per observed image, cut and round of refinement in which it got a label",
+        {
+            **IMAGE_UID,
+            **CAMERA,
+            **CUT,
+            "round": count("Number of the round for this camera and cut, from 1"),
+            "pseudo_label": Column("int32", "", "The model's label: 0 gamma, 101 hadron"),
+            "confidence": Column("float32", "", "Probability that the label is right"),
+            "model_id": text("The teacher, which gave the label"),
+        },
+    ),
     **ANALYSIS_VIEWS,
 }

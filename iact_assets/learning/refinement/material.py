@@ -1,0 +1,121 @@
+"""The images of one round: simulations matched to the runs, simulations as they were, and the runs themselves."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from iact_assets.learning.refinement.conditions import Conditions, measure_conditions
+from iact_assets.learning.refinement.matching import blur_for, matched_batch
+from iact_assets.learning.refinement.optics_fit import TRIAL_MOVED_SHARE, TRIAL_THROUGHPUT, fit_optics
+from iact_assets.science.arrays import Columns, IntArray, concatenate_rows
+from iact_assets.science.cleaning_settings import Cleaning
+from iact_assets.science.columns import TRAIN, VALIDATION
+from iact_assets.science.events import EventBatch
+from iact_assets.science.images import ImageSet
+from iact_assets.science.processing import process_batch
+
+Origin = Literal["matched", "replay", "observed"]
+ORIGINS: tuple[Origin, ...] = ("matched", "replay", "observed")
+MAX_CONDITIONS = 4
+REPLAYED_SHARE = 1 / 3
+"""Of the training images; the replay keeps the model good on earlier runs and on the simulations behind the IRFs."""
+_COSMIC_RAY_INDEX = -2.65
+_IMAGES_PER_CHUNK = 512
+
+
+class Simulated(NamedTuple):
+    """Uncleaned labelled images, and the index of the spectrum that they were thrown with."""
+
+    batch: EventBatch
+    spectral_index: float
+
+
+Simulations = Callable[[], Iterable[Simulated]]
+
+
+@dataclass(frozen=True)
+class Material:
+    """`images` holds `counts` rows of each of ORIGINS, in that order."""
+
+    images: ImageSet
+    counts: tuple[int, ...]
+
+    @classmethod
+    def join(cls, matched: list[ImageSet], replay: list[ImageSet], observed: list[ImageSet]) -> "Material":
+        counts = tuple(sum(map(len, parts)) for parts in (matched, replay, observed))
+        return cls(ImageSet.concatenate([*matched, *replay, *observed]), counts)
+
+    def rows(self, origin: Origin, *splits: int) -> IntArray:
+        start, stop = np.cumsum([0, *self.counts])[ORIGINS.index(origin) :][:2]
+        return start + np.flatnonzero(np.isin(self.images.columns["split"][start:stop], splits))
+
+    def labelled_rows(self, split: int) -> IntArray:
+        return np.concatenate([self.rows("matched", split), self.rows("replay", split)])
+
+    def likest_rows(self, split: int) -> IntArray:
+        """The labelled images that are most like the runs."""
+        return self.rows("matched" if self.counts[0] else "replay", split)
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """Cleans simulations again under other conditions."""
+
+    cleaning: Cleaning
+    halo_rings: int
+    cut: int
+    seed: int
+
+    def with_optics(self, runs: Sequence[Conditions], observed: Columns, simulations: Simulations) -> list[Conditions]:
+        """Adds one throughput and blur, fitted to the image parameters of all the runs together."""
+        trials: list[list[Columns]] = [[], [], []]
+        for number, (chunk, own, index) in enumerate(_chunks(simulations())):
+            run, blur_deg = runs[number % len(runs)], blur_for(chunk.camera, TRIAL_MOVED_SHARE)
+            changed = (run, replace(run, throughput=TRIAL_THROUGHPUT), replace(run, blur_deg=blur_deg))
+            for found, conditions in zip(trials, changed, strict=True):
+                batch = matched_batch(chunk, own, conditions, np.random.default_rng([self.seed, number]))
+                columns = process_batch(batch, self.cleaning, 0).kept.columns
+                weight = np.nan_to_num(columns["true_energy"] ** (_COSMIC_RAY_INDEX - index), nan=1.0)
+                found.append(columns | {"weight": weight})
+        if not trials[0]:
+            return list(runs)
+        optics = fit_optics(observed, *map(concatenate_rows, trials))
+        blur_deg = blur_for(chunk.camera, optics.moved_share)
+        return [replace(run, throughput=optics.throughput, blur_deg=blur_deg) for run in runs]
+
+    def matched(self, runs: Sequence[Conditions], simulations: Iterable[Simulated]) -> list[ImageSet]:
+        """Training and validation images above the cut, under each run's conditions in turn."""
+        found = []
+        for number, (chunk, own, _) in enumerate(_chunks(simulations)):
+            run = runs[number % len(runs)]
+            batch = matched_batch(chunk, own, run, np.random.default_rng([self.seed, number]))
+            kept = process_batch(batch, self.cleaning, self.halo_rings).kept
+            # The throughput is only an estimate, so it is not allowed to move the energy scale.
+            kept.columns["true_energy"] = kept.columns["true_energy"] * run.throughput
+            is_wanted = (kept.columns["hillas_intensity"] >= self.cut) & (kept.columns["split"] <= VALIDATION)
+            found.append(kept.take(np.flatnonzero(is_wanted)))
+        return found
+
+
+def replay_sample(images: ImageSet, rows: IntArray, share: float, seed: int) -> ImageSet:
+    """That share of the validation rows, and REPLAYED_SHARE of that share of the training rows."""
+    split = images.columns["split"][rows]
+    chance = share * np.select([split == TRAIN, split == VALIDATION], [REPLAYED_SHARE, 1.0], 0.0)
+    return images.take(rows[np.random.default_rng(seed).random(len(rows)) < chance])
+
+
+def representatives(runs: Sequence[Conditions]) -> list[Conditions]:
+    """At most MAX_CONDITIONS, evenly spread from the quietest to the noisiest."""
+    ordered = sorted(runs, key=lambda run: run.dark_std_pe)
+    n_kept = min(len(ordered), MAX_CONDITIONS)
+    return [ordered[int((place + 0.5) * len(ordered) / n_kept)] for place in range(n_kept)]
+
+
+def _chunks(simulations: Iterable[Simulated]) -> Iterator[tuple[EventBatch, Conditions, float]]:
+    """Small pieces, so that both classes meet every run's conditions and many patterns of dead pixels."""
+    for batch, index in simulations:
+        if (own := measure_conditions(batch)) is not None:
+            for start in range(0, len(batch), _IMAGES_PER_CHUNK):
+                yield batch.take(slice(start, start + _IMAGES_PER_CHUNK)), own, index
