@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from iact_assets.cli import demo, export, latent, models, predict, run, simulate, sql, status, ui
+from iact_assets.cli import demo, export, latent, models, predict, reproduce, run, simulate, sql, status, ui
 from iact_assets.cli.console import HomeOption, say
 from iact_assets.pipeline.settings import SettingsError
 from iact_assets.pipeline.snapshot import HOME_VARIABLE
@@ -36,6 +36,7 @@ app.command()(export.export)
 app.command()(export.report)
 models.app.command()(latent.latent)
 app.add_typer(models.app, name="models")
+app.add_typer(reproduce.app, name="reproduce")
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ import dagster as dg
 from iact_assets.defs.automation import new_files, nightly_schedule, out_of_date
 from iact_assets.defs.file_assets import per_file_assets
 from iact_assets.defs.jobs import jobs
+from iact_assets.defs.reproduction_assets import reproduction_assets, reproduction_jobs
 from iact_assets.defs.resources import Home
 from iact_assets.defs.step_assets import step_assets
 from iact_assets.pipeline.graph import REFINE
@@ -18,8 +19,8 @@ from iact_assets.store.layout import Layout
 def definitions_for(home: Path, loggers: dict[str, dg.LoggerDefinition] | None = None) -> dg.Definitions:
     layout = Layout(home.expanduser().resolve())
     return dg.Definitions(
-        assets=[per_file_assets, *step_assets],
-        jobs=list(jobs.values()),
+        assets=[per_file_assets, *step_assets, *reproduction_assets],
+        jobs=[*jobs.values(), *reproduction_jobs],
         sensors=[new_files, out_of_date],
         schedules=[_schedule(layout)] if REFINE in jobs else [],
         resources={"home": Home(path=str(layout.root))},

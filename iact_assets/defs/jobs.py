@@ -10,13 +10,13 @@ _DESCRIPTIONS = {
     REFINE: "Refines one cut's champion on observed runs not yet used; the gate decides whether it takes over.",
     SUMMARISE: "What covers all cuts.",
 }
-_TAKES_TURNS = {"iact/takes_turns": "yes"}  # dagster.yaml lets one such run start at a time
+TAKES_TURNS = {"iact/takes_turns": "yes"}  # dagster.yaml lets one such run start at a time
 
 jobs = {
     INGEST: dg.define_asset_job(INGEST, [per_file_assets], description="Reads, cleans and parametrises input files."),
     **{
         name: dg.define_asset_job(
-            name, [step.name for step in steps], description=_DESCRIPTIONS[name], run_tags=_TAKES_TURNS
+            name, [step.name for step in steps], description=_DESCRIPTIONS[name], run_tags=TAKES_TURNS
         )
         for name, steps in JOB_STEPS.items()
         if steps

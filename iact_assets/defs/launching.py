@@ -49,9 +49,14 @@ class Launcher:
         partition = None if cut is None else str(cut)
         return self._execute(job, partition_key=partition, asset_selection=[dg.AssetKey(name) for name in steps])
 
-    def _execute(self, job: str, **selection: Any) -> list[str]:
+    def run_configured(self, job: str, configs: dict[str, dict[str, Any]]) -> list[str]:
+        """`configs` holds each asset's Config, by name."""
+        return self._execute(job, {name: {"config": config} for name, config in configs.items()})
+
+    def _execute(self, job: str, ops: dict[str, Any] | None = None, **selection: Any) -> list[str]:
+        config = {"loggers": {"progress": {}}, "ops": ops or {}}
         result = self._definitions.resolve_job_def(job).execute_in_process(
-            run_config={"loggers": {"progress": {}}}, instance=self._instance, raise_on_error=False, **selection
+            run_config=config, instance=self._instance, raise_on_error=False, **selection
         )
         errors = [_cause(event) for event in result.get_step_failure_events()]
         for check in result.get_asset_check_evaluations():

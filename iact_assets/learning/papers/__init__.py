@@ -1,0 +1,1 @@
+"""The experiments of the TAIGA and CTA papers: images in, findings out."""
