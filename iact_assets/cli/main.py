@@ -1,5 +1,7 @@
 """The iact command. Each command imports what is slow only when it runs."""
 
+import atexit
+import gc
 import os
 import sqlite3
 import sys
@@ -40,6 +42,9 @@ app.add_typer(reproduce.app, name="reproduce")
 
 
 def main() -> None:
+    # Searching the objects of Dagster and numba for cycles, as they load and again at exit, costs a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (SettingsError, StoreError, BadFileError, OSError, sqlite3.OperationalError) as error:
