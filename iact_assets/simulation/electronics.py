@@ -31,8 +31,27 @@ def _charge(signal_pe: float, electronics: Electronics, rng: Generator) -> float
 
 
 @njit(cache=True, fastmath=True)
+def _trigger_ns(pixels: FloatArray) -> float:
+    brightest = np.argmax(pixels[:-1, 0])
+    return pixels[brightest, 1] / max(pixels[brightest, 0], 1.0)
+
+
+@njit(cache=True, fastmath=True)
+def _gate(pixels: FloatArray, gate_ns: float) -> None:
+    """Dims the ends of a distant shower's image, whose light arrives over tens of nanoseconds."""
+    sampled_ns = _trigger_ns(pixels)
+    for pixel in range(len(pixels)):
+        if pixels[pixel, 0] > 0:
+            kept = math.exp(-0.5 * min(((pixels[pixel, 1] / pixels[pixel, 0] - sampled_ns) / gate_ns) ** 2, 50.0))
+            pixels[pixel, 0] *= kept
+            pixels[pixel, 1] *= kept
+
+
+@njit(cache=True, fastmath=True)
 def trigger(pixels: FloatArray, electronics: Electronics, charge_pe: FloatArray, rng: Generator) -> bool:
     """Fills `charge_pe` for the pixels that saw the shower, and says whether they fire the camera."""
+    if electronics.gate_ns:
+        _gate(pixels, electronics.gate_ns)
     signal_pe = 0.0
     for pixel in range(len(charge_pe)):
         is_lit = pixels[pixel, 0] > 0 and electronics.alive[pixel]
@@ -61,16 +80,13 @@ def read_out(
     if not electronics.records_time:
         return
 
-    brightest = np.argmax(pixels[:-1, 0])
-    start_ns = pixels[brightest, 1] / max(pixels[brightest, 0], 1.0)
-    start_ns -= _TRIGGER_AT_NS + _TRIGGER_JITTER_NS * rng.standard_normal()
+    start_ns = _trigger_ns(pixels) - _TRIGGER_AT_NS - _TRIGGER_JITTER_NS * rng.standard_normal()
     for pixel in range(len(charge_pe)):
         signal_pe = pixels[pixel, 0]
         # A weak pulse loses the peak search to a fluctuation of the sky, anywhere in the window.
         if signal_pe > 0 and signal_pe > electronics.noise_pe * (1.0 + 0.5 * rng.standard_normal()):
-            variance = (
-                _PHOTON_JITTER_NS**2 / signal_pe + (0.7 * electronics.noise_pe / signal_pe) ** 2 + _CLOCK_JITTER_NS**2
-            )
+            variance = _PHOTON_JITTER_NS**2 * (1 / signal_pe + (electronics.noise_pe / signal_pe) ** 2)
+            variance += _CLOCK_JITTER_NS**2
             time_ns = pixels[pixel, 1] / signal_pe - start_ns + math.sqrt(variance) * rng.standard_normal()
         else:
             time_ns = READOUT_NS * rng.random()

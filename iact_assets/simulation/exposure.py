@@ -15,10 +15,10 @@ from iact_assets.simulation.focal_plane import View
 from iact_assets.simulation.instrument import Electronics, Optics
 from iact_assets.simulation.light_tables import LightTables
 from iact_assets.simulation.shower import develop_shower
-from iact_assets.simulation.slice_light import draw_slices, expect_slices
+from iact_assets.simulation.slice_light import OUTLINE_ROWS, bound_slices, draw_slices, expect_slices, outline_slices
 from iact_assets.simulation.track_light import draw_tracks, find_tracks
 
-VERSION = "1.0"
+VERSION = "1.1"
 
 _RESOLVED_GEV_M2 = 80.0  # a cascade of this energy times collecting area gives a few photoelectrons
 
@@ -45,6 +45,7 @@ def expose(
     faintest_pe = max(0.9 * electronics.trigger_pe * electronics.trigger_pixels, 0.6 * electronics.min_signal_pe)
     emitters = empty_emitters()
     slice_pe = np.empty(len(emitters.slices), np.float32)
+    outline = np.empty((OUTLINE_ROWS, len(emitters.slices)), np.float32)
     seen_tracks = np.empty_like(emitters.tracks)
     pixels = np.empty((n_pixels + 1, 2))
     throws = np.empty(len(views) * reuse, np.int64)
@@ -52,9 +53,12 @@ def expose(
     n_images = 0
     for shower in range(len(views)):
         develop_shower(emitters, axis, kind, 1e3 * energy_tev[shower], resolved_gev, tables.radiating_share, rng)
+        outline_slices(emitters, tables.envelope, outline)
         for use in range(reuse):
             view = View(views[shower, use, 0], views[shower, use, 1], views[shower, use, 2], views[shower, use, 3])
             n_seen, tracks_pe = find_tracks(emitters, view, optics, seen_tracks)
+            if tracks_pe + bound_slices(outline, emitters.counts[1], view, optics) < faintest_pe:
+                continue
             if tracks_pe + expect_slices(emitters, view, optics, tables.density, slice_pe) < faintest_pe:
                 continue
             pixels[:] = 0

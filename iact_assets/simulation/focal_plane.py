@@ -23,7 +23,7 @@ class View(NamedTuple):
 
 
 @njit(cache=True, fastmath=True, inline="always")
-def pixel_under(lat: float, lon: float, optics: Optics, outside: int) -> int:
+def pixel_under(lat: float, lon: float, optics: Optics, outside: int) -> int | np.int64:
     row, column = (lat + optics.field_radius) * optics.cells_per_rad, (lon + optics.field_radius) * optics.cells_per_rad
     if 0 <= row < len(optics.pixel_at) and 0 <= column < len(optics.pixel_at):
         return np.int64(optics.pixel_at[np.uint32(row), np.uint32(column)])

@@ -33,6 +33,7 @@ class Electronics(NamedTuple):
     noise_pe: float
     peak_search_bias: float
     records_time: bool
+    gate_ns: float
     trigger_pe: float
     trigger_pixels: int
     min_signal_pe: float
@@ -65,6 +66,7 @@ def build_electronics(
         noise_pe=float(np.hypot(sky_noise_pe, telescope.electronic_noise_pe)),
         peak_search_bias=telescope.peak_search_bias,
         records_time=telescope.records_time,
+        gate_ns=telescope.gate_ns,
         trigger_pe=telescope.trigger_pe,
         trigger_pixels=telescope.trigger_pixels,
         min_signal_pe=float(settings.min_signal_pe),

@@ -18,6 +18,7 @@ FIRST_AGE, AGE_STEP, N_AGES = 0.3, 0.15, 10
 FIRST_ENERGY_GEV, ENERGY_FACTOR, N_ENERGIES = 0.2, 3.0, 6
 ANGLE_STEP, N_ANGLES = 1 / 16, 256
 """Angles to the cascade's axis are in units of the local Cherenkov angle."""
+ENVELOPE_CORE = 1.5
 
 ANGLE_OFFSET_CORRELATION = 0.7
 """Electrons that have strayed from the axis also point away from it."""
@@ -34,6 +35,8 @@ class LightTables(NamedTuple):
 
     radiating_share: FloatArray
     """Light per electron, over that of a particle far above the Cherenkov threshold. Shape (n_rows,)."""
+    envelope: FloatArray
+    """A row's density never exceeds this over (ENVELOPE_CORE + squared angle). Shape (n_rows,)."""
     density: FloatArray
     """Share of the light per solid angle."""
     log_offset_mean: FloatArray
@@ -67,7 +70,8 @@ def light_tables() -> LightTables:
     density[..., -2:] = 0
     spread = np.sqrt(np.maximum(second / total - (first / total) ** 2, 0))
     by_angle = (table.reshape(-1, N_ANGLES).astype(np.float32) for table in (density, first / total, spread))
-    return LightTables(share.ravel().astype(np.float32), *by_angle)
+    envelope = (density * (ENVELOPE_CORE + (angle + ANGLE_STEP) ** 2)).max(axis=-1)
+    return LightTables(share.ravel().astype(np.float32), envelope.ravel().astype(np.float32), *by_angle)
 
 
 def _electron_spectra(energy_mev: FloatArray) -> FloatArray:

@@ -1,6 +1,7 @@
 """An observed run: a source and cosmic rays arrive at their own rates while the telescope tracks a wobble position."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -14,7 +15,7 @@ from iact_assets.simulation.exposure import pedestal_images
 from iact_assets.simulation.settings import MAX_DURATION_S, SimulationSettings
 from iact_assets.simulation.sky import horizontal, time_at_zenith
 from iact_assets.simulation.telescopes import Telescope
-from iact_assets.simulation.throwing import EVENTS_PER_CHUNK, Aim, Detector, beam_for
+from iact_assets.simulation.throwing import EVENTS_PER_CHUNK, MOST_THROWS_PER_CHUNK, Aim, Beam, Detector, beam_for
 
 SOURCE = Target("Simulated Crab", ra_deg=83.6331, dec_deg=22.0145)
 CRAB_INDEX, CRAB_FLUX = -2.62, 2.83e-7
@@ -24,9 +25,9 @@ PROTON_INDEX, PROTON_FLUX = -2.62, 9.8e-2
 
 _FIRST_NIGHT_UNIX_S = 1_637_366_400.0  # 20 November 2021; the Crab is up at night for the months that follow
 _N_NIGHTS = 60
-_COSMIC_RAY_REUSE = 40
+# Soft cosmic rays seldom trigger, so they are reused most: (lowest energy over the range's, reuse).
+_COSMIC_RAY_BANDS = ((1, 400), (4, 80), (16, 25))
 _LONGEST_CHUNK_S = 60.0
-_MOST_THROWS_PER_CHUNK = 500_000
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ class ObservationPlan:
         # Reuse would bunch the source's events. Cosmic rays get a new direction each time, which parts them.
         source = replace(beamed, particle="gamma", spectral_index=index, point_like=True, viewcone_deg=None, reuse=1)
         cosmic = replace(beamed, particle="proton", spectral_index=PROTON_INDEX, point_like=False, energy_tev=None)
-        cosmic = replace(cosmic, reuse=settings.reuse or _COSMIC_RAY_REUSE)
-        self._gammas, self._protons = beam_for(camera, telescope, source), beam_for(camera, telescope, cosmic)
+        self._gammas = beam_for(camera, telescope, source)
+        self._protons = _energy_bands(beam_for(camera, telescope, cosmic), settings.reuse)
 
         zenith_deg = telescope.zenith_deg if settings.zenith_deg is None else settings.zenith_deg
         offset_deg = telescope.wobble_deg if settings.offset_deg is None else settings.offset_deg
@@ -65,12 +66,12 @@ class ObservationPlan:
 
         aim = self._aim(middle_unix_s, np.array([middle_unix_s]))
         n_trial = 40 if not settings.gamma_fraction else int(np.clip(settings.n_events / 10, 200, 2000))
-        self._proton_throws_hz = self._protons.rate_hz(PROTON_FLUX)
-        protons_hz = self._proton_throws_hz * detector.trigger_chance(self._protons, aim, n_trial, rng)
+        proton_throws_hz = sum(beam.rate_hz(PROTON_FLUX) for beam in self._protons)
+        protons_hz = proton_throws_hz * detector.trigger_chance(self._protons, aim, n_trial, rng)
         self.flux_crab = 1.0 if settings.flux_crab is None else settings.flux_crab
         crab_hz = 0.0
         if self.flux_crab and settings.gamma_fraction != 0:
-            crab_hz = self._gammas.rate_hz(CRAB_FLUX) * detector.trigger_chance(self._gammas, aim, n_trial, rng)
+            crab_hz = self._gammas.rate_hz(CRAB_FLUX) * detector.trigger_chance([self._gammas], aim, n_trial, rng)
         if (fraction := settings.gamma_fraction) is not None:
             self.flux_crab = float(f"{fraction / (1 - fraction) * protons_hz / crab_hz:.3g}") if fraction else 0.0
         self._gamma_throws_hz = self._gammas.rate_hz(CRAB_FLUX * self.flux_crab)
@@ -84,8 +85,8 @@ class ObservationPlan:
             )
         self.start_unix_s = float(round(middle_unix_s - duration_s / 2))
         self._pedestals_hz = settings.pedestal_fraction * showers_hz
-        throws_hz = self._proton_throws_hz + self._gamma_throws_hz
-        longest_s = min(EVENTS_PER_CHUNK / showers_hz, _MOST_THROWS_PER_CHUNK / throws_hz, _LONGEST_CHUNK_S)
+        throws_hz = proton_throws_hz + self._gamma_throws_hz
+        longest_s = min(EVENTS_PER_CHUNK / showers_hz, MOST_THROWS_PER_CHUNK / throws_hz, _LONGEST_CHUNK_S)
         n_chunks = int(np.ceil(duration_s / longest_s))
         self._chunk_s = duration_s / n_chunks
         self.n_chunks = n_chunks if settings.duration_s else None
@@ -97,8 +98,14 @@ class ObservationPlan:
         aim = self._aim(middle, gamma_times)
         gammas = self._detector.throw(self._gammas, len(gamma_times), aim, rng)
         gammas["trigger_time"] = gamma_times[gammas["shower_id"]]
-        n_protons = rng.poisson(self._proton_throws_hz * self._chunk_s / self._protons.reuse)
-        protons = self._detector.throw(self._protons, n_protons, aim, rng)
+        protons = concatenate_rows(
+            [
+                self._detector.throw(
+                    beam, rng.poisson(beam.rate_hz(PROTON_FLUX) * self._chunk_s / beam.reuse), aim, rng
+                )
+                for beam in self._protons
+            ]
+        )
         protons["trigger_time"] = start + self._chunk_s * rng.random(len(protons["images"]))
 
         events = concatenate_rows([gammas, protons, self._pedestals(number, like=protons, rng=rng)])
@@ -136,6 +143,14 @@ class ObservationPlan:
             "images": pedestal_images(last - first, self._detector.electronics, rng),
             "trigger_time": self.start_unix_s + np.arange(first, last) / (self._pedestals_hz or 1.0),
         }
+
+
+def _energy_bands(beam: Beam, fixed_reuse: int | None) -> list[Beam]:
+    edges = [*(factor * beam.energy_tev[0] for factor, _ in _COSMIC_RAY_BANDS), beam.energy_tev[1]]
+    return [
+        replace(beam, energy_tev=band, reuse=fixed_reuse or reuse)
+        for band, (_, reuse) in zip(pairwise(edges), _COSMIC_RAY_BANDS, strict=True)
+    ]
 
 
 def _wobble_position(offset_deg: float, position_angle_deg: float) -> Target:

@@ -8,11 +8,10 @@ from iact_assets.science.camera import Camera
 from iact_assets.science.events import SHOWER_EVENT, Production
 from iact_assets.simulation.settings import SimulationSettings
 from iact_assets.simulation.telescopes import Telescope
-from iact_assets.simulation.throwing import EVENTS_PER_CHUNK, Aim, Detector, beam_for
+from iact_assets.simulation.throwing import EVENTS_PER_CHUNK, MOST_THROWS_PER_CHUNK, Aim, Detector, beam_for
 
 _AZIMUTH_DEG = 180.0
 _TRIAL_TRIGGERS = 20
-_MOST_THROWS_PER_CHUNK = 500_000
 
 
 class ProductionPlan:
@@ -28,8 +27,8 @@ class ProductionPlan:
         zenith_deg = telescope.zenith_deg if settings.zenith_deg is None else settings.zenith_deg
         offset_deg = telescope.wobble_deg if settings.offset_deg is None else settings.offset_deg
         self.aim = Aim(90.0 - zenith_deg, _AZIMUTH_DEG, source_lat_deg=offset_deg)
-        chance = detector.trigger_chance(self.beam, self.aim, _TRIAL_TRIGGERS, rng)
-        self._showers_per_chunk = int(min(EVENTS_PER_CHUNK / chance, _MOST_THROWS_PER_CHUNK) / self.beam.reuse) + 1
+        chance = detector.trigger_chance([self.beam], self.aim, _TRIAL_TRIGGERS, rng)
+        self._showers_per_chunk = int(min(EVENTS_PER_CHUNK / chance, MOST_THROWS_PER_CHUNK) / self.beam.reuse) + 1
 
     def chunk(self, number: int, rng: Generator) -> Columns:
         events = self._detector.throw(self.beam, self._showers_per_chunk, self.aim, rng)

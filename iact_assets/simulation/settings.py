@@ -51,7 +51,7 @@ class SimulationSettings:
     viewcone_deg: float | None = None
     max_impact_m: float | None = None
     reuse: int | None = None
-    """Throws of each shower; by default 10 for gammas and 20 for protons."""
+    """Throws of each shower; by default 10 for gammas and 40 for protons."""
     min_signal_pe: float = 0.0
     """A second trigger level, on the shower's light in the camera: a cheap way to a sample of bright images."""
     mirror_area_m2: float | None = None

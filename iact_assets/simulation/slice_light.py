@@ -10,13 +10,39 @@ from iact_assets.science.arrays import FloatArray
 from iact_assets.simulation.emitters import LIGHT_M_PER_NS, SLICE_RADIATION_LENGTHS, Emitters
 from iact_assets.simulation.focal_plane import View, arrival_ns, pixel_under, psf_variance
 from iact_assets.simulation.instrument import Optics
-from iact_assets.simulation.light_tables import ANGLE_STEP, N_ANGLES, LightTables
+from iact_assets.simulation.light_tables import ANGLE_STEP, ENVELOPE_CORE, N_ANGLES, LightTables
 
+OUTLINE_ROWS = 7
 _MOST_SAMPLES = 30_000  # brighter images are drawn with several photoelectrons per sample
 _FIELD_MARGIN = 0.007
 _HALO_M = 80.0  # a slice this far outside the field sends nothing into it
 _ONE_ELECTRON_DENSITY = 0.06  # of its light, per squared Cherenkov angle, after scattering within a slice
 _SCATTER_IN_SLICE = 0.35  # how far an electron wanders in a slice, over the width of its kind about the axis
+
+
+@njit(cache=True, fastmath=True)
+def outline_slices(emitters: Emitters, envelope: FloatArray, outline: FloatArray) -> None:
+    """Copies what `bound_slices` needs into the rows of `outline`, so that its loop runs on vectors."""
+    for index in range(emitters.counts[1]):
+        piece = emitters.slices[index]
+        outline[0, index], outline[1, index] = piece["ground_x"], piece["ground_y"]
+        outline[2, index], outline[3, index] = piece["slope_x"], piece["slope_y"]
+        outline[4, index], outline[5, index] = piece["z"], piece["per_pool_m"] ** 2
+        outline[6, index] = piece["brightness"] * envelope[piece["row"]]
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def bound_slices(outline: FloatArray, n_slices: int, view: View, optics: Optics) -> float:
+    """An upper bound on `expect_slices` at a tenth of its cost, which dismisses most throws."""
+    x, y, lat, lon = np.float32(view.x), np.float32(view.y), np.float32(view.lat), np.float32(view.lon)
+    reach = np.float32(optics.field_radius + _FIELD_MARGIN)
+    total = np.float32(0)
+    for index in range(n_slices):
+        dx, dy, z = outline[0, index] - x, outline[1, index] - y, outline[4, index]
+        off_x, off_y = dx + (lat - outline[2, index]) * z, dy + (lon - outline[3, index]) * z
+        most = outline[6, index] / (np.float32(ENVELOPE_CORE) + (dx * dx + dy * dy) * outline[5, index])
+        total += most if off_x * off_x + off_y * off_y < reach * reach * z * z else np.float32(0)
+    return total * np.pi * optics.mirror_radius_m**2 * optics.efficiency
 
 
 @njit(cache=True, fastmath=True)

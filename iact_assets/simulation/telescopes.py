@@ -25,6 +25,8 @@ class Telescope:
     peak_search_bias: float
     """Mean charge of an empty pixel, in units of its noise: a search for the peak finds the highest fluctuation."""
     records_time: bool
+    gate_ns: float
+    """If all pixels are sampled at one moment, the Gaussian sigma over which early and late light is lost; else 0."""
     trigger_pe: float
     trigger_pixels: int
     """A pixel and its neighbours, this many in all, must reach `trigger_pe`."""
@@ -48,6 +50,7 @@ LST = Telescope(
     electronic_noise_pe=0.65,
     peak_search_bias=0.98,
     records_time=True,
+    gate_ns=0.0,
     trigger_pe=7.0,
     trigger_pixels=3,
     zenith_deg=20.0,
@@ -62,15 +65,16 @@ LST = Telescope(
 TAIGA = Telescope(
     site=Site(longitude_deg=103.067, latitude_deg=51.810, height_m=675.0),
     mirror_area_m2=8.5,
-    efficiency=0.052,
+    efficiency=0.053,
     psf_deg=0.045,
     psf_growth=0.006,
     focus_distance_m=np.inf,
-    sky_noise_pe=2.2,
+    sky_noise_pe=2.0,
     electronic_noise_pe=0.8,
     peak_search_bias=0.0,
     records_time=False,
-    trigger_pe=18.0,
+    gate_ns=16.0,
+    trigger_pe=21.0,
     trigger_pixels=2,
     zenith_deg=35.0,
     wobble_deg=1.2,

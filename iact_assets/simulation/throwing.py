@@ -17,6 +17,7 @@ from iact_assets.simulation.shower import NUCLEON, PHOTON
 from iact_assets.simulation.telescopes import Telescope, field_radius_deg
 
 EVENTS_PER_CHUNK = 256
+MOST_THROWS_PER_CHUNK = 500_000
 _HADRON_MARGIN_DEG = 5.0  # how far outside the field a proton can point and still send light into it
 _MOST_FRUITLESS_THROWS = 3_000_000
 
@@ -57,7 +58,7 @@ def beam_for(camera: Camera, telescope: Telescope, settings: SimulationSettings)
         spectral_index=telescope.spectral_index if settings.spectral_index is None else settings.spectral_index,
         max_impact_m=settings.max_impact_m or (telescope.gamma_impact_m if is_gamma else telescope.proton_impact_m),
         viewcone_deg=0.0 if settings.point_like else settings.viewcone_deg or viewcone_deg,
-        reuse=settings.reuse or (10 if is_gamma else 20),
+        reuse=settings.reuse or (10 if is_gamma else 40),
     )
 
 
@@ -111,19 +112,22 @@ class Detector:
             "true_core_y": core_west.astype(np.float32),
         }
 
-    def trigger_chance(self, beam: Beam, aim: Aim, n_triggers: int, rng: Generator) -> float:
-        """Per throw, from a trial that goes on until it has seen about `n_triggers`."""
-        n_showers = n_seen = 0
+    def trigger_chance(self, beams: list[Beam], aim: Aim, n_triggers: int, rng: Generator) -> float:
+        """Per throw of beams that share one power law, from a trial that goes on until it has seen `n_triggers`."""
+        shares = np.array([beam.rate_hz(1.0) for beam in beams])
+        shares /= shares.sum()
+        n_throws = n_seen = 0
         while n_seen < n_triggers:
-            if n_showers * beam.reuse > _MOST_FRUITLESS_THROWS * (n_seen + 1):
+            if n_throws > _MOST_FRUITLESS_THROWS * (n_seen + 1):
                 raise ValueError(
-                    f"only {n_seen} of {n_showers * beam.reuse} showers of {beam.energy_tev[0]:g} to "
-                    f"{beam.energy_tev[1]:g} TeV triggered; raise the energies, or bring the source into the field"
+                    f"only {n_seen} of {n_throws:,} showers of {beams[0].energy_tev[0]:g} to "
+                    f"{beams[-1].energy_tev[1]:g} TeV triggered; raise the energies, or bring the source into the field"
                 )
-            n_more = min(n_showers // 4 + 8, 20_000)
-            n_seen += len(self.throw(beam, n_more, aim, rng)["images"])
-            n_showers += n_more
-        return n_seen / (n_showers * beam.reuse)
+            n_more = min(n_throws // 4 + 100, MOST_THROWS_PER_CHUNK)
+            for beam, share in zip(beams, shares, strict=True):
+                n_seen += len(self.throw(beam, int(n_more * share / beam.reuse + rng.random()), aim, rng)["images"])
+            n_throws += n_more
+        return n_seen / n_throws
 
 
 def _polar(radius: FloatArray, rng: Generator) -> tuple[FloatArray, FloatArray]:
