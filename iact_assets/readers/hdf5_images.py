@@ -37,7 +37,7 @@ def image_blocks(table: Table) -> Iterator[ImageBlock]:
     step = rows_per_batch(max(shape[-1], table.dtype.itemsize // 16))
     if table.dataset.chunks and table.dataset.chunks[0] < step:
         step -= step % table.dataset.chunks[0]
-    n_threads = min(numba.config.NUMBA_NUM_THREADS, _MOST_THREADS)  # type: ignore[attr-defined]
+    n_threads = min(numba.get_num_threads(), _MOST_THREADS)
     ahead: deque[Future[ImageBlock]] = deque()
     with ThreadPoolExecutor(n_threads) as pool:
         for start in range(0, table.n_rows, step):

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit, prange
+from numba import njit
 
 from iact_assets.science.arrays import BoolArray, FloatArray, IntArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.cleaning_settings import Cleaning
-
-IMAGES_PER_TASK = 64
+from iact_assets.science.threads import run_on_threads
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,8 @@ def tailcuts(
     charge_pe = _checked(charge_pe, camera)
     found = Selection.allocate(charge_pe.shape)
     picture = np.full(camera.n_pixels, picture_pe, np.float32)
-    _tailcuts(
+    run_on_threads(
+        _tailcuts, len(charge_pe),
         charge_pe, camera.neighbors, camera.neighbor_of, picture, np.float32(boundary_pe), min_neighbors,
         found.pixels, found.n_pixels, found.n_missing,
     )  # fmt: skip
@@ -73,8 +73,10 @@ def _checked(charge_pe: FloatArray, camera: Camera) -> FloatArray:
     return np.ascontiguousarray(charge_pe, np.float32)
 
 
-@njit(cache=True, parallel=True, nogil=True)
+@njit(cache=True, nogil=True)
 def _tailcuts(
+    start: int,
+    stop: int,
     charge_pe: FloatArray,
     neighbors: IntArray,
     neighbor_of: IntArray,
@@ -85,36 +87,35 @@ def _tailcuts(
     n_pixels: IntArray,
     n_missing: IntArray,
 ) -> None:
-    n_images, n_camera = charge_pe.shape
-    for task in prange(-(-n_images // IMAGES_PER_TASK)):
-        flags, bright = np.zeros(n_camera + 8, np.uint8), np.empty(n_camera + 8, np.uint16)
-        # The spare last place is where the neighbour -1 of a border pixel lands.
-        is_kept, kept = np.zeros(n_camera + 1, np.bool_), np.empty(n_camera + 1, np.uint16)
-        for image in range(task * IMAGES_PER_TASK, min(n_images, (task + 1) * IMAGES_PER_TASK)):
-            charge = charge_pe[image]
-            n_bright, n_missing[image] = _scan(charge, picture_pe, flags, bright)
-            count = 0
-            for entry in range(n_bright):
-                pixel = bright[entry]
-                n_picture, has_boundary = 0, False
-                for slot in range(neighbors.shape[1]):
-                    other = neighbors[pixel, slot]
-                    n_picture += flags[other]
-                    has_boundary |= (other >= 0) & (charge[other] >= boundary_pe)
-                if n_picture < min_neighbors:
-                    continue
-                if has_boundary and not is_kept[pixel]:
-                    is_kept[pixel], kept[count] = True, pixel
-                    count += 1
-                for slot in range(neighbor_of.shape[1]):
-                    other = neighbor_of[pixel, slot]
-                    is_new = (other >= 0) & (charge[other] >= boundary_pe) & ~is_kept[other]
-                    is_kept[other] |= is_new
-                    kept[count] = other
-                    count += is_new
-            n_pixels[image] = count
-            for entry in range(count):
-                pixels[image, entry], is_kept[kept[entry]] = kept[entry], False
+    n_camera = charge_pe.shape[1]
+    flags, bright = np.zeros(n_camera + 8, np.uint8), np.empty(n_camera + 8, np.uint16)
+    # The spare last place is where the neighbour -1 of a border pixel lands.
+    is_kept, kept = np.zeros(n_camera + 1, np.bool_), np.empty(n_camera + 1, np.uint16)
+    for image in range(start, stop):
+        charge = charge_pe[image]
+        n_bright, n_missing[image] = _scan(charge, picture_pe, flags, bright)
+        count = 0
+        for entry in range(n_bright):
+            pixel = bright[entry]
+            n_picture, has_boundary = 0, False
+            for slot in range(neighbors.shape[1]):
+                other = neighbors[pixel, slot]
+                n_picture += flags[other]
+                has_boundary |= (other >= 0) & (charge[other] >= boundary_pe)
+            if n_picture < min_neighbors:
+                continue
+            if has_boundary and not is_kept[pixel]:
+                is_kept[pixel], kept[count] = True, pixel
+                count += 1
+            for slot in range(neighbor_of.shape[1]):
+                other = neighbor_of[pixel, slot]
+                is_new = (other >= 0) & (charge[other] >= boundary_pe) & ~is_kept[other]
+                is_kept[other] |= is_new
+                kept[count] = other
+                count += is_new
+        n_pixels[image] = count
+        for entry in range(count):
+            pixels[image, entry], is_kept[kept[entry]] = kept[entry], False
 
 
 @njit(cache=True, nogil=True)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit, prange
+from numba import njit
 
 from iact_assets.science.arrays import BoolArray, Columns, FloatArray, IntArray, concatenate_rows, take_rows
 from iact_assets.science.camera import Camera
-from iact_assets.science.cleaning import IMAGES_PER_TASK, Selection
+from iact_assets.science.cleaning import Selection
+from iact_assets.science.threads import run_on_threads
 
 ALL_PIXELS = -1
 PIXEL_ARRAYS = {"pixel": "uint16", "charge_pe": "float32", "peak_time_ns": "float32", "in_mask": "bool"}
@@ -97,16 +98,30 @@ def sparsify(
     """
     n_chosen = np.empty(len(rows), np.int64)
     # The halo is listed in the spare places after each image's selected pixels.
-    _add_halo(charge_pe, rows, camera.neighbors, halo_rings, selection.pixels, selection.n_pixels, n_chosen)
+    run_on_threads(
+        _add_halo,
+        len(rows),
+        charge_pe,
+        rows,
+        camera.neighbors,
+        halo_rings,
+        selection.pixels,
+        selection.n_pixels,
+        n_chosen,
+    )
     offsets = offsets_of(n_chosen)
     arrays = [np.empty(offsets[-1], dtype) for dtype in PIXEL_ARRAYS.values()]
     times = np.empty((0, 0), np.float32) if peak_time_ns is None else peak_time_ns
-    _gather_pixels(charge_pe, times, rows, selection.pixels, selection.n_pixels, offsets, *arrays)
+    run_on_threads(
+        _gather_pixels, len(rows), charge_pe, times, rows, selection.pixels, selection.n_pixels, offsets, *arrays
+    )
     return SparseImages(offsets, *arrays)
 
 
-@njit(cache=True, parallel=True, nogil=True)
+@njit(cache=True, nogil=True)
 def _add_halo(
+    start: int,
+    stop: int,
     charge_pe: FloatArray,
     rows: IntArray,
     neighbors: IntArray,
@@ -116,35 +131,36 @@ def _add_halo(
     n_chosen: IntArray,
 ) -> None:
     n_camera = len(neighbors)
-    for task in prange(-(-len(rows) // IMAGES_PER_TASK)):
-        # The spare last place is where the neighbour -1 of a border pixel lands.
-        seen_in, queue = np.full(n_camera + 1, -1, np.int32), np.empty(n_camera + 1, np.uint16)
-        for image in range(task * IMAGES_PER_TASK, min(len(rows), (task + 1) * IMAGES_PER_TASK)):
-            row = rows[image]
-            n_queued, ring_start, seen_in[n_camera] = n_masked[row], 0, image
-            for entry in range(n_queued):
-                queue[entry], seen_in[pixels[row, entry]] = pixels[row, entry], image
-            for pixel in range(n_camera if halo_rings == ALL_PIXELS else 0):
-                queue[n_queued] = pixel
-                n_queued += seen_in[pixel] != image
-            for _ in range(halo_rings):
-                ring_end = n_queued
-                for entry in range(ring_start, ring_end):
-                    for slot in range(neighbors.shape[1]):
-                        other = neighbors[queue[entry], slot]
-                        queue[n_queued] = other
-                        n_queued += seen_in[other] != image
-                        seen_in[other] = image
-                ring_start = ring_end
-            count = n_masked[row]
-            for entry in range(count, n_queued):
-                pixels[row, count] = queue[entry]
-                count += 0 < abs(charge_pe[row, queue[entry]]) < np.inf
-            n_chosen[image] = count
+    # The spare last place is where the neighbour -1 of a border pixel lands.
+    seen_in, queue = np.full(n_camera + 1, -1, np.int32), np.empty(n_camera + 1, np.uint16)
+    for image in range(start, stop):
+        row = rows[image]
+        n_queued, ring_start, seen_in[n_camera] = n_masked[row], 0, image
+        for entry in range(n_queued):
+            queue[entry], seen_in[pixels[row, entry]] = pixels[row, entry], image
+        for pixel in range(n_camera if halo_rings == ALL_PIXELS else 0):
+            queue[n_queued] = pixel
+            n_queued += seen_in[pixel] != image
+        for _ in range(halo_rings):
+            ring_end = n_queued
+            for entry in range(ring_start, ring_end):
+                for slot in range(neighbors.shape[1]):
+                    other = neighbors[queue[entry], slot]
+                    queue[n_queued] = other
+                    n_queued += seen_in[other] != image
+                    seen_in[other] = image
+            ring_start = ring_end
+        count = n_masked[row]
+        for entry in range(count, n_queued):
+            pixels[row, count] = queue[entry]
+            count += 0 < abs(charge_pe[row, queue[entry]]) < np.inf
+        n_chosen[image] = count
 
 
-@njit(cache=True, parallel=True, nogil=True)
+@njit(cache=True, nogil=True)
 def _gather_pixels(
+    start: int,
+    stop: int,
     dense_charge: FloatArray,
     dense_time: FloatArray,
     rows: IntArray,
@@ -156,11 +172,11 @@ def _gather_pixels(
     peak_time_ns: FloatArray,
     in_mask: BoolArray,
 ) -> None:
-    for image in prange(len(rows)):
-        row, start = rows[image], offsets[image]
-        for entry in range(offsets[image + 1] - start):
+    for image in range(start, stop):
+        row, first = rows[image], offsets[image]
+        for entry in range(offsets[image + 1] - first):
             source = chosen[row, entry]
-            pixel[start + entry] = source
-            charge_pe[start + entry] = dense_charge[row, source]
-            peak_time_ns[start + entry] = dense_time[row, source] if len(dense_time) else np.nan
-            in_mask[start + entry] = entry < n_masked[row]
+            pixel[first + entry] = source
+            charge_pe[first + entry] = dense_charge[row, source]
+            peak_time_ns[first + entry] = dense_time[row, source] if len(dense_time) else np.nan
+            in_mask[first + entry] = entry < n_masked[row]

@@ -1,13 +1,13 @@
 """ctapipe's DL1 image parameters, for whole batches."""
 
 import numpy as np
-from numba import njit, prange
+from numba import njit
 
 from iact_assets.science.arrays import BoolArray, Columns, FloatArray, IntArray
 from iact_assets.science.camera import Camera
-from iact_assets.science.cleaning import IMAGES_PER_TASK
 from iact_assets.science.columns import PARAMETER_COLUMNS
 from iact_assets.science.images import SparseImages
+from iact_assets.science.threads import run_on_threads
 from iact_assets.science.timing_fit import trimmed_line_fit
 
 _NAMES = list(PARAMETER_COLUMNS)
@@ -29,15 +29,18 @@ def image_parameters(images: SparseImages, camera: Camera) -> Columns:
     geometry = np.column_stack(
         [camera.fov_lon_deg, camera.fov_lat_deg, camera.pix_area_deg2, camera.pixel_width_deg, *camera.border_rings]
     )
-    _parameters(
+    run_on_threads(
+        _parameters, len(images),
         images.offsets, images.pixel, images.charge_pe, images.peak_time_ns, images.in_mask,
         geometry, camera.neighbors, table,
     )  # fmt: skip
     return {name: table[:, place].astype(PARAMETER_COLUMNS[name].dtype) for place, name in enumerate(_NAMES)}
 
 
-@njit(cache=True, parallel=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _parameters(
+    start: int,
+    stop: int,
     offsets: IntArray,
     pixel: IntArray,
     charge_pe: FloatArray,
@@ -47,22 +50,21 @@ def _parameters(
     neighbors: IntArray,
     table: FloatArray,
 ) -> None:
-    for task in prange(-(-len(table) // IMAGES_PER_TASK)):
-        scratch = np.empty((5, len(geometry)))
-        unvisited, stack = np.zeros(len(geometry) + 1, np.bool_), np.empty(len(geometry) + 1, np.int32)
-        for image in range(task * IMAGES_PER_TASK, min(len(table), (task + 1) * IMAGES_PER_TASK)):
-            start = stop = offsets[image]
-            while stop < offsets[image + 1] and in_mask[stop]:
-                stop += 1
-            pixels, row = pixel[start:stop], table[image]
-            charge, along = scratch[0, : stop - start], scratch[1, : stop - start]
-            for entry in range(stop - start):
-                charge[entry] = charge_pe[start + entry]
-            _hillas(pixels, charge, geometry, along, row[_HILLAS:])
-            _leakage(pixels, charge, geometry, row[_LEAKAGE:])
-            _morphology(pixels, neighbors, unvisited, stack, row[_MORPHOLOGY:])
-            _statistics(charge, row[_INTENSITY:])
-            _timing(along, peak_time_ns[start:stop], scratch[2], scratch[3:], row)
+    scratch = np.empty((5, len(geometry)))
+    unvisited, stack = np.zeros(len(geometry) + 1, np.bool_), np.empty(len(geometry) + 1, np.int32)
+    for image in range(start, stop):
+        first = end = offsets[image]
+        while end < offsets[image + 1] and in_mask[end]:
+            end += 1
+        pixels, row = pixel[first:end], table[image]
+        charge, along = scratch[0, : end - first], scratch[1, : end - first]
+        for entry in range(end - first):
+            charge[entry] = charge_pe[first + entry]
+        _hillas(pixels, charge, geometry, along, row[_HILLAS:])
+        _leakage(pixels, charge, geometry, row[_LEAKAGE:])
+        _morphology(pixels, neighbors, unvisited, stack, row[_MORPHOLOGY:])
+        _statistics(charge, row[_INTENSITY:])
+        _timing(along, peak_time_ns[first:end], scratch[2], scratch[3:], row)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
