@@ -27,6 +27,7 @@ _FIRST_NIGHT_UNIX_S = 1_637_366_400.0  # 20 November 2021; the Crab is up at nig
 _N_NIGHTS = 60
 # Soft cosmic rays seldom trigger, so they are reused most: (lowest energy over the range's, reuse).
 _COSMIC_RAY_BANDS = ((1, 400), (4, 80), (16, 25))
+_LOWEST_ALT_DEG = 20.0
 _LONGEST_CHUNK_S = 60.0
 
 
@@ -65,6 +66,10 @@ class ObservationPlan:
         middle_unix_s = time_at_zenith(self.pointing, self._site, zenith_deg, night) + rng.uniform(-120, 120)
 
         aim = self._aim(middle_unix_s, np.array([middle_unix_s]))
+        if 90 - aim.alt_deg > zenith_deg + 1:
+            raise ValueError(
+                f"zenith_deg is {zenith_deg:g}, but at this site the Crab stays beyond {90 - aim.alt_deg:.0f}"
+            )
         n_trial = 40 if not settings.gamma_fraction else int(np.clip(settings.n_events / 10, 200, 2000))
         proton_throws_hz = sum(beam.rate_hz(PROTON_FLUX) for beam in self._protons)
         protons_hz = proton_throws_hz * detector.trigger_chance(self._protons, aim, n_trial, rng)
@@ -84,6 +89,8 @@ class ObservationPlan:
                 f"lasts at most {MAX_DURATION_S / 3600:g}; simulate several shorter runs"
             )
         self.start_unix_s = float(round(middle_unix_s - duration_s / 2))
+        if self.track(np.array([self.start_unix_s + duration_s]))[0][0] < _LOWEST_ALT_DEG:
+            raise ValueError(f"the source sets below {_LOWEST_ALT_DEG:g} deg; lower zenith_deg or shorten the run")
         self._pedestals_hz = settings.pedestal_fraction * showers_hz
         throws_hz = proton_throws_hz + self._gamma_throws_hz
         longest_s = min(EVENTS_PER_CHUNK / showers_hz, MOST_THROWS_PER_CHUNK / throws_hz, _LONGEST_CHUNK_S)

@@ -82,7 +82,10 @@ class SimulationSettings:
         for name, (lowest, highest) in _LIMITS.items():
             value = getattr(self, name)
             if value is not None and not lowest <= value <= highest:
-                raise ValueError(f"{name} is {value}; it must be from {lowest:g} to {highest:g}")
+                raise ValueError(f"{name} is {value}; it must be from {lowest:.10g} to {highest:.10g}")
+        for name in ("n_events", "seed", "obs_id", "reuse"):
+            if (getattr(self, name) or 0) % 1:
+                raise ValueError(f"{name} is {getattr(self, name)}; it must be a whole number")
         lowest, highest = ENERGY_LIMITS_TEV
         if self.energy_tev is not None and not lowest <= self.energy_tev[0] < self.energy_tev[1] <= highest:
             raise ValueError(

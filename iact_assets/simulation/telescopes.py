@@ -86,6 +86,7 @@ TAIGA = Telescope(
 )
 
 _FOCAL_RATIO = 1.2
+_WIDEST_FIELD_DEG = 10.0  # the optics work with small angles
 
 
 def telescope_for(camera: Camera, mirror_area_m2: float | None = None) -> Telescope:
@@ -96,6 +97,11 @@ def telescope_for(camera: Camera, mirror_area_m2: float | None = None) -> Telesc
             raise ValueError(f"mirror_area_m2 is for other cameras; that of {known.name} is built in")
         return {"LST": LST, "TAIGA": TAIGA}[known.name]
 
+    if field_radius_deg(camera) > _WIDEST_FIELD_DEG:
+        raise ValueError(
+            f"{camera.name} sees {field_radius_deg(camera):.3g} deg from its axis, and at most {_WIDEST_FIELD_DEG:g} "
+            "can be simulated; check the focal length"
+        )
     area_m2 = mirror_area_m2 or np.pi * (camera.equivalent_focal_length_m / _FOCAL_RATIO / 2) ** 2
     mirror_ratio = area_m2 / LST.mirror_area_m2
     pixel_ratio = float(np.median(camera.pix_area_deg2) / np.median(lst_camera().pix_area_deg2))
