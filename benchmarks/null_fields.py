@@ -28,7 +28,7 @@ WOBBLE_OFFSET_DEG = 1.2
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fields", type=int, default=200)
-    parser.add_argument("--events", type=int, default=800, help="triggered showers in each field")
+    parser.add_argument("--events", type=int, default=600, help="triggered showers in each field")
     parser.add_argument("--efficiency", type=float, default=1.0, help="of the gammaness cut and of the theta cut")
     options = parser.parse_args()
 

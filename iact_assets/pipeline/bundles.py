@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from iact_assets.pipeline.snapshot import FilePart, Snapshot
 from iact_assets.pipeline.steps.predictions import scope_of, suits
+from iact_assets.science.outcomes import Outcome
 from iact_assets.store.records import ModelRecord, Result
 
 if TYPE_CHECKING:
@@ -54,10 +55,10 @@ def bundles(snapshot: Snapshot, cut: int) -> list[Bundle]:
 
 
 def scored_parts(snapshot: Snapshot, model: ModelRecord, parts: list[FilePart]) -> list[ScoredPart]:
-    """Those of the parts in which the model has scored every image above its cut."""
+    """Those of the parts in which the model has scored every image above its cut. Mere copies are left out."""
     results, scored = snapshot.results("predictions", model.intensity_cut), []
     for found in parts:
-        if found.part.has_images and suits(model, found):
+        if found.part.has_images and suits(model, found) and not _is_all_duplicates(snapshot, found):
             result = results.get(scope_of(found))
             brightest_pe = max(found.part.brightest_labelled_pe, found.part.brightest_observed_pe)
             if not found.n_images or brightest_pe < model.intensity_cut:
@@ -74,3 +75,10 @@ def bundle_keys(model: ModelRecord, bundle_id: str) -> dict[str, Any]:
 
 def irfs_file(method: str) -> str:
     return f"{method}_irfs.npz"
+
+
+def _is_all_duplicates(snapshot: Snapshot, found: FilePart) -> bool:
+    if found.shadow is None:
+        return False
+    counts = snapshot.counts_of(found.file_id)
+    return counts[Outcome.DUPLICATE.count_column] == counts["n_read"]

@@ -1,5 +1,8 @@
 """The report's example events."""
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 
 from iact_assets.pipeline.bundles import scored_parts
@@ -13,7 +16,9 @@ from iact_assets.reports.source_figures import DPI
 from iact_assets.science.columns import GAMMA, PROTON, TRAIN
 from iact_assets.science.images import ImageSet
 from iact_assets.science.labels import is_observed
+from iact_assets.store.objects import Summary, fingerprint, make_object
 
+_PICTURE = "examples.png"
 _BRIGHTNESS_QUANTILES = (0.5, 0.8, 0.95)
 
 
@@ -25,13 +30,30 @@ def example_events(snapshot: Snapshot, camera: str) -> Section:
             primary = max(primary for _, primary, *_ in found.file.spans)
             kind = "gamma" if primary == GAMMA else "hadron" if primary >= PROTON else "shower"
             firsts.setdefault("observed" if found.part.brightest_observed_pe >= 0 else kind, found)
+    cut = snapshot.settings.cuts[0]
+    champion = snapshot.registry.champion(camera, cut)
+    scored = scored_parts(snapshot, champion, list(firsts.values())) if champion else []
+    # Drawing takes most of the report's time, and the examples seldom change.
+    name = f"examples-{fingerprint({kind: f.key for kind, f in firsts.items()}, cut, [s.inputs for s in scored])}"
+    if not make_object(snapshot.layout, name, partial(_draw, snapshot, firsts))["is_drawn"]:
+        return Section("Example events", notes=["The files hold no images above the lowest cut."])
+    caption = (
+        "Cleaned images at the 50%, 80% and 95% quantiles of intensity, none of them labelled training images, with "
+        "their Hillas ellipses. Crosses mark the true direction (black) and the champion's (red)."
+    )
+    simulated = "observed" not in firsts or firsts["observed"].file.info["from_our_simulator"]
+    png = (snapshot.layout.objects / name / _PICTURE).read_bytes()
+    return Section("Example events", [Picture(caption, png, simulated)])
+
+
+def _draw(snapshot: Snapshot, firsts: dict[str, FilePart], folder: Path) -> Summary:
     examples = [
         (kind, found, images)
         for kind, found in sorted(firsts.items())
         if (images := _typical_images(snapshot, found)) is not None
     ]
     if not examples:
-        return Section("Example events", notes=["The files hold no images above the lowest cut."])
+        return {"is_drawn": False}
     n_columns = len(_BRIGHTNESS_QUANTILES)
     figure, panels = new_figure(n_columns, len(examples), panel_inches=(4.0, 3.4))
     for number, (kind, found, images) in enumerate(examples):
@@ -43,12 +65,8 @@ def example_events(snapshot: Snapshot, camera: str) -> Section:
             for origin, marker in (("true", "k+"), ("reco", "rx")):
                 place = (event.get(f"{origin}_fov_{axis}", np.nan) for axis in ("lon", "lat"))
                 axes.plot(*place, marker, scalex=False, scaley=False)
-    caption = (
-        "Cleaned images at the 50%, 80% and 95% quantiles of intensity, none of them labelled training images, with "
-        "their Hillas ellipses. Crosses mark the true direction (black) and the champion's (red)."
-    )
-    simulated = all(kind != "observed" or found.file.info["from_our_simulator"] for kind, found, _ in examples)
-    return Section("Example events", [Picture(caption, png_bytes(figure, DPI), simulated)])
+    (folder / _PICTURE).write_bytes(png_bytes(figure, DPI))
+    return {"is_drawn": True}
 
 
 def _typical_images(snapshot: Snapshot, found: FilePart) -> ImageSet | None:

@@ -1,5 +1,6 @@
 """The report's sections on one camera. Tables cover every cut; figures of the higher cuts are folded away."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -7,7 +8,9 @@ from iact_assets.pipeline.publish import model_rows
 from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.reports.page import Picture, Section, Table, with_error
 from iact_assets.reports.source_figures import FEW_PROTONS
-from iact_assets.store.records import Result
+from iact_assets.science.columns import GAMMA, PROTON
+from iact_assets.science.outcomes import Outcome
+from iact_assets.store.records import Ingested, Result
 from iact_assets.store.tables import read_view_rows
 
 _MOST_ROWS = 40
@@ -22,6 +25,10 @@ _PERFORMANCE_CAPTIONS = {
     "roc_and_q.png": "Separation of gammas from hadrons by the newest supervised network and the Hillas baselines.",
     "resolution.png": "Errors on all test gammas, before any gammaness cut.",
 }
+_DETECTION_CAPTION = (
+    "The map uses one radius at all energies and takes its background, from rings about each pointing, as known; "
+    "so its peak differs from the Li & Ma figure, which is the one to quote."
+)
 _LATENT_CAPTIONS = {
     "latent_classes.png": "Principal components of the champion's latent vectors, by class and with its errors marked.",
     "latent_correlations.png": "How each component goes with the image parameters.",
@@ -42,7 +49,9 @@ class CameraReport:
             return Section(title, notes=[needs, *self._notes("irfs", "source_detection")])
         simulated = any(source["from_our_simulator"] for _, source in totals)
         pictures = [
-            self._picture(result, source["picture"], f"{source['source']}, all runs.", source["from_our_simulator"])
+            self._picture(
+                result, source["picture"], f"{source['source']}. {_DETECTION_CAPTION}", source["from_our_simulator"]
+            )
             for result, source in totals
         ]
         by_cut = Table(
@@ -78,13 +87,12 @@ class CameraReport:
                 for source in detected.summary["sources"]:
                     counts = (source[name] for name in ("n_images", "n_gamma_like", "n_on"))
                     rows.append([f"runs on {source['source']}", result.cut, *counts])
-        notes = ["The images dropped before these cuts are counted under Input files."]
         table = Table(
             "Images left after each cut. Test events are simulated, and not weighted to a spectrum.",
             ["sample", "cut / p.e.", "above the cut", "after gammaness", "after theta"],
             rows,
         )
-        return Section("Cut flow", [table] if rows else [], notes)
+        return Section("Cut flow", [self._file_table(), *([table] if rows else [])])
 
     def comparison(self) -> Section:
         models = [
@@ -143,6 +151,24 @@ class CameraReport:
         notes = self._notes("latent_space") or ([] if pictures else ["The latent space needs a champion."])
         return Section("Latent space", pictures, notes)
 
+    def _file_table(self) -> Table:
+        totals: dict[str, Counter[str]] = defaultdict(Counter)
+        for file_id, file in self.snapshot.files.items():
+            if any(part.camera == self.camera for part in file.parts):
+                thrown = sum(production["n_thrown"] for production in file.info["productions"])
+                totals[_kind_of(file)].update(self.snapshot.counts_of(file_id), n_files=1, n_thrown=thrown)
+        drops = {
+            f"dropped: {outcome.name.lower().replace('_', ' ')}": outcome.count_column
+            for outcome in Outcome
+            if outcome != Outcome.KEPT and any(counts[outcome.count_column] for counts in totals.values())
+        }
+        columns = {"files": "n_files", "showers thrown": "n_thrown", "images read": "n_read", **drops, "kept": "n_kept"}
+        return Table(
+            "Up to the cleaning. A file with several cameras counts with all of its images.",
+            ["sample", *columns],
+            [[kind, *(counts[name] or None for name in columns.values())] for kind, counts in sorted(totals.items())],
+        )
+
     def _run_table(self, result: Result, simulated: bool) -> Table:
         runs = read_view_rows(self.snapshot.folder_of(result), "source_detection")
         columns = (
@@ -156,7 +182,7 @@ class CameraReport:
             "cumulative_significance",
         )
         return Table(
-            f"Run by run above {result.cut} p.e.{_out_of(len(runs))}. The model has seen, without labels, the runs "
+            f"Above {result.cut} p.e., run by run{_out_of(len(runs))}. The model has seen, without labels, the runs "
             "that it was refined on.",
             [
                 *("source", "run", "start (UTC)", "refined on", "zenith / deg", "live time / s"),
@@ -183,16 +209,30 @@ class CameraReport:
 
     def _pictures(self, step: str, captions: dict[str, str]) -> list[Picture]:
         results = self._results(step)
-        return [self._picture(r, name, captions[name]) for r in results for name in captions if name in r.files]
+        observed = self.snapshot.observed_parts(self.camera)
+        has_real_runs = not all(found.file.info["from_our_simulator"] for found in observed)
+        return [
+            self._picture(result, name, caption, simulated=not (has_real_runs and "observed" in name))
+            for result in results
+            for name, caption in captions.items()
+            if name in result.files
+        ]
 
-    def _picture(self, result: Result, name: str, caption: str, simulated: bool = True) -> Picture:
+    def _picture(self, result: Result, name: str, caption: str, simulated: bool) -> Picture:
         is_first = result.cut == self._results(result.step)[0].cut
         png = (self.snapshot.folder_of(result) / name).read_bytes()
         fold = "" if is_first else f"Above {result.cut} p.e."
-        return Picture(
-            f"{self.camera} above {result.cut} p.e. {caption}", png, simulated and name != "latent_observed.png", fold
-        )
+        return Picture(f"{self.camera} above {result.cut} p.e. {caption}", png, simulated, fold)
 
 
 def _out_of(n_rows: int) -> str:
     return f" (the latest {_MOST_ROWS} of {n_rows})" if n_rows > _MOST_ROWS else ""
+
+
+def _kind_of(file: Ingested) -> str:
+    primaries = {primary for _, primary, *_ in file.spans}
+    if any(part.brightest_observed_pe >= 0 for part in file.parts):
+        return "simulated observations" if file.info["from_our_simulator"] else "observations"
+    if primaries == {GAMMA}:
+        return "simulated gammas"
+    return "simulated hadrons" if primaries and min(primaries) >= PROTON else "other"

@@ -14,7 +14,6 @@ from iact_assets.reports.irfs import TRUTH_COLUMNS
 from iact_assets.science.arrays import Columns, concatenate_rows, take_rows
 from iact_assets.science.columns import TRAIN, UNKNOWN
 from iact_assets.science.events import Production
-from iact_assets.science.outcomes import Outcome
 from iact_assets.store.event_parts import read_roster
 from iact_assets.store.records import Result
 
@@ -61,9 +60,7 @@ def _productions(snapshot: Snapshot, parts: list[ScoredPart]) -> tuple[list[Prod
     seen: dict[Production, int] = {}
     telescopes: dict[Production, int] = {}
     for file_id, own in by_file.items():
-        file, counts = own[0].found.file, snapshot.counts_of(file_id)
-        if counts[Outcome.DUPLICATE.count_column] == counts["n_read"]:
-            continue
+        file = own[0].found.file
         roster = read_roster(snapshot.folder_of(file), ["part", "tel_id"])
         n_telescopes = len(np.unique(roster["tel_id"][np.isin(roster["part"], [s.found.part.number for s in own])]))
         for values in file.info["productions"]:

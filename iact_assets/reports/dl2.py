@@ -1,5 +1,6 @@
 """DL2 in the table layout of ctapipe, for its TableLoader."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -47,8 +48,9 @@ def write_dl2(
 ) -> None:
     """`cameras` are by tel_id. `chunks` have DL2_COLUMNS, with (obs_id, event_id, tel_id) known, unique and rising."""
     with tables.open_file(path, "w") as file, offline_astropy():
-        for name, value in attributes.items():
-            file.root._v_attrs[name] = value
+        with warnings.catch_warnings(action="ignore", category=tables.NaturalNameWarning):
+            for name, value in attributes.items():
+                file.root._v_attrs[name] = value
         _subarray(cameras, info).to_hdf(file)
         if info.productions:
             write_table(_production_table(info.productions), file, "/configuration/simulation/run")

@@ -61,7 +61,7 @@ def with_error(value: float | None, error: float | None) -> str | None:
     if not error or not isfinite(error):
         return f"{value:.3g}"
     decimals = max(0, 1 - int(f"{error:e}".partition("e")[2]))
-    return f"{value:.{decimals}f} \N{PLUS-MINUS SIGN} {error:.{decimals}f}"
+    return f"{value:.{decimals}f}\N{NO-BREAK SPACE}\N{PLUS-MINUS SIGN}\N{NO-BREAK SPACE}{error:.{decimals}f}"
 
 
 def _cell(value: Any) -> str:
@@ -70,5 +70,5 @@ def _cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}" if abs(value) >= 1 else f"{value:.2g}"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -15,9 +15,10 @@ from iact_assets.science.arrays import Columns, FloatArray
 from iact_assets.science.columns import TEST
 
 _MIGRATION_EDGES = np.geomspace(0.05, 20, 79)
-_TRUE_BINS_PER_DECADE = 10
+_GAMMAS_FOR_FINE_BINS = 2000
 _POINT_LIKE_HALF_WIDTH_DEG = 0.1
-_MAX_RINGS = 12
+_GAMMAS_FOR_NARROW_RINGS = 20_000
+_MAX_RINGS = 24
 
 
 @dataclass(frozen=True)
@@ -56,17 +57,24 @@ def measure_response(gammas: Sample, cuts: Cuts) -> Response:
         raise MissingInputError(f"no effective area: only {len(kept)} test gammas pass the cuts")
     energy, offset = kept.columns["true_energy"], true_offset_deg(kept.columns)
     low, high = gammas.energy_range_tev
-    true_edges = np.geomspace(low, high, max(2, round(np.log10(high / low) * _TRUE_BINS_PER_DECADE)) + 1)
+    per_decade = 10 if len(kept) >= _GAMMAS_FOR_FINE_BINS else 5
+    true_edges = np.geomspace(low, high, max(2, round(np.log10(high / low) * per_decade)) + 1)
     offset_edges = _offset_edges(gammas, offset, cuts.wobble_offset_deg)
 
     inside = (energy >= low) & (energy < high) & (offset >= offset_edges[0]) & (offset < offset_edges[-1])
     shape = (len(true_edges) - 1, len(offset_edges) - 1)
     places = (np.digitize(energy[inside], true_edges) - 1, np.digitize(offset[inside], offset_edges) - 1)
-    weights = (kept.exposures() * energy**CRAB_HEGRA.index)[inside]
-    sums = shower_sums(np.ravel_multi_index(places, shape), weights, kept.columns["shower_uid"][inside], np.prod(shape))
+    weights = kept.exposures() * energy**CRAB_HEGRA.index
     thrown = power_law_integral(true_edges[:-1], true_edges[1:], CRAB_HEGRA.index)[:, None]
     if gammas.is_diffuse:
-        thrown = thrown * np.diff(solid_angle_sr(offset_edges))
+        # Readers take a ring's value to hold at its middle, but more gammas fall on its outer side. So they are
+        # weighted to be even in offset, except in the innermost ring, where a few would get all the weight.
+        weights = weights / np.maximum(offset, offset_edges[1])
+        middles = np.maximum((offset_edges[:-1] + offset_edges[1:]) / 2, offset_edges[1])
+        thrown = thrown * np.diff(solid_angle_sr(offset_edges)) / middles
+    sums = shower_sums(
+        np.ravel_multi_index(places, shape), weights[inside], kept.columns["shower_uid"][inside], np.prod(shape)
+    )
     area, area_uncert = sums.reshape(2, *shape) / thrown
 
     events = QTable(
@@ -89,14 +97,15 @@ def shower_sums(bins: np.ndarray, weights: FloatArray, shower_uid: np.ndarray, n
 
 
 def _offset_edges(gammas: Sample, offset_deg: FloatArray, wobble_offset_deg: float) -> FloatArray:
-    """Rings as wide as the wobble offset, the first whole one centred on it."""
+    """Rings with one centred on the wobble offset, and as wide as that; a large sample gets narrower ones."""
     if not gammas.is_diffuse:
         centre = float(np.median(offset_deg))
         return np.array([max(0, centre - _POINT_LIKE_HALF_WIDTH_DEG), centre + _POINT_LIKE_HALF_WIDTH_DEG])
     inner, outer = gammas.viewcone_deg
     outer = min(outer, float(offset_deg.max()) * 1.001)
-    edges = wobble_offset_deg * (np.arange(_MAX_RINGS) + 0.5)
-    margin = wobble_offset_deg / 4
+    is_large = np.sum(np.abs(offset_deg / wobble_offset_deg - 1) < 0.5) >= _GAMMAS_FOR_NARROW_RINGS
+    width = wobble_offset_deg / (2 if is_large else 1)
+    edges, margin = width * (np.arange(_MAX_RINGS) + 0.5), width / 4
     return np.r_[inner, edges[(edges > inner + margin) & (edges < outer - margin)], outer]
 
 

@@ -27,11 +27,14 @@ def detection_figure(detection: Detection, cuts: Cuts) -> Figure:
     _draw_theta2(theta2, detection, cuts)
     _draw_sky_map(sky, detection, cuts)
     rows = detection.rows()
-    hours = np.array([0, *(row["cumulative_live_time"] / 3600 for row in rows)])
-    growth.plot(hours, [0, *(row["cumulative_significance"] for row in rows)], "o-", label="all runs so far")
-    growth.plot(hours[1:], [row["significance"] for row in rows], "s", fillstyle="none", label="each run")
+    unit, unit_s = ("h", 3600) if rows[-1]["cumulative_live_time"] > 7200 else ("min", 60)
+    times = np.array([0, *(row["cumulative_live_time"] / unit_s for row in rows)])
+    growth.plot(times, [0, *(row["cumulative_significance"] for row in rows)], "o-", label="all runs so far")
+    growth.plot(times[1:], [row["significance"] for row in rows], "s", fillstyle="none", label="each run")
     growth.axhline(5, color="0.6", linestyle=":")
-    growth.set(xlabel="live time / h", ylabel=r"Li & Ma significance / $\sigma$", title="Significance")
+    growth.set(
+        xlabel=f"live time / {unit}", ylabel="Li & Ma significance / \N{GREEK SMALL LETTER SIGMA}", title="Significance"
+    )
     growth.legend(fontsize="small")
     return figure
 
@@ -52,7 +55,8 @@ def sensitivity_figure(by_model: Mapping[str, Irfs], hours: float) -> Figure | N
         axes.plot(centres[few], flux[few], "o", color=f"C{number}", markerfacecolor="white", zorder=3)
     axes.set(xscale="log", yscale="log", xlabel="reconstructed energy / TeV")
     axes.set(ylabel=r"$E^2\,dN/dE$ / (erg cm$^{-2}$ s$^{-1}$)", title=f"Differential sensitivity in {hours:g} h")
-    energy = np.array(axes.get_xlim()) * u.TeV
+    energy, (lowest, highest) = np.array(axes.get_xlim()) * u.TeV, axes.get_ylim()
+    axes.set_ylim(lowest / 4, highest * 2)
     crab = (energy**2 * CRAB_HEGRA(energy)).to_value("erg cm-2 s-1")
     for share, style in ((1, "-"), (0.1, "--")):
         axes.plot(energy.value, share * crab, style, color="0.6", label=f"{share:.0%} Crab", scalex=False)
@@ -87,6 +91,7 @@ def response_figure(by_model: Mapping[str, Irfs]) -> Figure:
                 dispersion.set(xscale="log", yscale="log", ylim=(0.2, 5), title=f"Energy dispersion, {name}")
                 dispersion.set(xlabel="true energy / TeV", ylabel="reco / true energy")
                 dispersion.set_yticks([0.2, 0.5, 1, 2, 5], ["0.2", "0.5", "1", "2", "5"])
+                dispersion.set_yticks([], minor=True)
                 figure.colorbar(mesh, ax=dispersion, label="share of gammas")
     for axes in (area, dispersion):
         axes.set_visible(axes.has_data())
@@ -98,8 +103,7 @@ def _draw_theta2(axes: Axes, detection: Detection, cuts: Cuts) -> None:
     edges, (on, off) = theta2_edges_deg2(cuts), detection.counts.theta2
     axes.stairs(off * detection.alpha, edges, fill=True, color="0.8", label=f"OFF, mean of {cuts.n_off_regions}")
     axes.errorbar((edges[:-1] + edges[1:]) / 2, on, np.sqrt(on), fmt=".", label="ON")
-    lowest, highest = cuts.max_theta_deg.min() ** 2, cuts.max_theta_deg.max() ** 2
-    axes.axvspan(lowest, highest, color="C1", alpha=0.15, label=r"range of the $\theta$ cut")
+    axes.axvline(np.median(cuts.max_theta_deg) ** 2, color="C1", linestyle="--", label="median theta cut")
     axes.set(xlabel=r"$\theta^2$ / deg$^2$", ylabel="gamma-like events", title="Theta-squared", xlim=edges[[0, -1]])
     axes.legend(fontsize="small")
 
@@ -114,8 +118,8 @@ def _draw_sky_map(axes: Axes, detection: Detection, cuts: Cuts) -> None:
     axes.invert_xaxis()
     source = detection.source
     axes.set(xlabel=f"east of RA {source.ra_deg:.3f} / deg", ylabel=f"north of Dec {source.dec_deg:.3f} / deg")
-    axes.set(title="Sky map", facecolor="0.85")
-    axes.figure.colorbar(image, ax=axes, label=rf"significance within {radius:.2f} deg / $\sigma$", shrink=0.85)
+    axes.set(title=f"Sky map, within {radius:.2f} deg", facecolor="0.85")
+    axes.figure.colorbar(image, ax=axes, label="significance / \N{GREEK SMALL LETTER SIGMA}", shrink=0.85)
 
 
 def _centres(edges: np.ndarray) -> np.ndarray:

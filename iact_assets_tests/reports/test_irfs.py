@@ -39,9 +39,9 @@ def test_weights_match_pyirf(viewcone_deg):
 def test_effective_area_of_overlapping_productions_is_the_true_one(telescope, formula_irfs):
     response = formula_irfs.response
     energy = np.sqrt(response.true_edges_tev[:-1] * response.true_edges_tev[1:])[:, None]
-    offset = np.sqrt((response.offset_edges_deg[:-1] ** 2 + response.offset_edges_deg[1:] ** 2) / 2)
+    offset = (response.offset_edges_deg[:-1] + response.offset_edges_deg[1:]) / 2
     expected = BOTH_CUTS * telescope.area_m2(energy, offset)
-    assert offset[1] == pytest.approx(telescope.wobble_deg, abs=0.1)
+    assert offset[1] == pytest.approx(telescope.wobble_deg)
     measured = (slice(2, -3), slice(0, 3))
     pulls = ((response.area_m2 - expected) / np.maximum(response.area_uncert_m2, 1))[measured]
     assert 0.7 < pulls.std() < 1.5

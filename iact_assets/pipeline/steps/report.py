@@ -16,8 +16,16 @@ def plan(snapshot: Snapshot, cut: int) -> list[Task]:
     results = sorted(
         result.key for result in snapshot.ledger.results if result.step != STEP.name and not result.superseded
     )
-    files = sorted((file_id, file.object) for file_id, file in snapshot.files.items())
-    inputs = (results, files, snapshot.ledger.decisions, snapshot.settings.cuts)
+    files = sorted(
+        (record.file_id, record.refusal or "") for record in snapshot.ledger.files.values() if not record.withdrawn
+    )
+    inputs = (
+        results,
+        files,
+        [found.key for found in snapshot.parts],
+        snapshot.ledger.decisions,
+        snapshot.settings.cuts,
+    )
     return [Task("report", inputs, partial(_make, snapshot))]
 
 
