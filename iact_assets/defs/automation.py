@@ -18,6 +18,7 @@ from iact_assets.store.objects import fingerprint
 
 _TICK_S = 5
 _RUNNING = dg.DefaultSensorStatus.RUNNING
+_QUIET = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # the UI still has every event
 _GIVEN_UP = "keeps failing, or was cancelled. `iact status` gives the cause; mend it, then use `iact run`."
 
 
@@ -40,7 +41,8 @@ def new_files(context: dg.SensorEvaluationContext, home: Home) -> dg.RunRequest 
     if is_used_up(latest_runs(context.instance, INGEST, None, snapshot), work, snapshot):
         return dg.SkipReason("Ingesting keeps failing, or was cancelled. Its last run gives the cause.")
     return dg.RunRequest(
-        tags=file_range_tags(context.instance, [record.file_id for record in ready]) | {WORK_TAG: work}
+        run_config=_QUIET,
+        tags=file_range_tags(context.instance, [record.file_id for record in ready]) | {WORK_TAG: work},
     )
 
 
@@ -105,6 +107,7 @@ def _requests(snapshot: Snapshot, job: str) -> list[dg.RunRequest]:
     return [
         dg.RunRequest(
             job_name=job,
+            run_config=_QUIET,
             partition_key=None if job == SUMMARISE else str(cut),
             asset_selection=[dg.AssetKey(name) for name in steps],
             tags={WORK_TAG: fingerprint(steps, snapshot.settings)},

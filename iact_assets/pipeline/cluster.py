@@ -1,6 +1,8 @@
 """Reading files on Dask workers. They write objects to the shared folder; only the run itself writes the ledger."""
 
+import shlex
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -119,6 +121,9 @@ def _slurm_cluster(layout: Layout, slurm: SlurmSettings) -> Iterator[Any]:
 
     if shutil.which("sbatch") is None:
         raise StoreError("[cluster.slurm] needs the sbatch command, which this machine lacks.")
+    for path in (str(layout.root), sys.executable):
+        if shlex.quote(path) != path:  # dask-jobqueue writes both into a shell script as they are
+            raise StoreError(f"{path}: [cluster.slurm] needs a path of only ASCII letters, digits and _ - . /")
     no_web_pages = "127.0.0.1:0"
     with SLURMCluster(
         queue=slurm.queue,

@@ -1,8 +1,8 @@
-import sys
 from contextlib import ExitStack
 
 import pytest
 
+from iact_assets_tests.system.samples import IACT
 from iact_assets_tests.system.servers import WebUi, free_port, running
 
 
@@ -13,7 +13,7 @@ def start_ui(tmp_path_factory):
 
         def start(home):
             port, log = free_port(), tmp_path_factory.mktemp("ui") / "ui.log"
-            command = [sys.executable, "-m", "iact_assets.cli", "ui", "--home", home, "--port", port]
+            command = [*IACT, "ui", "--home", home, "--port", port]
             ui = WebUi(f"http://127.0.0.1:{port}", stopping.enter_context(running(command, log)), log)
             ui.wait_until_loaded()
             return ui
