@@ -59,11 +59,9 @@ class Gatherer:
             matcher = Matcher(cleaning, self.halo_rings, cut, self.seed)
             few = min(_MOST_IMAGES_FOR_OPTICS / len(labelled), share)
             shapes = concatenate_rows([piece.columns for piece in observed])
-            self.conditions = matcher.with_optics(representatives(measured), shapes, lambda: self._raw(parts, few))
+            self.conditions = matcher.with_optics(representatives(measured), shapes, self._raw(parts, few))
             matched = matcher.matched(self.conditions, self._raw(parts, share))
-            if earlier:
-                again = replace(matcher, seed=self.seed + 1).matched(earlier, self._raw(parts, share / 2))
-                replay += [replay_sample(piece, np.arange(len(piece)), 1.0, self.seed) for piece in again]
+            replay += matcher.replayed(earlier, self._raw(parts, share / 4))
         material = Material.join(matched, replay, observed)
         rows = (material.rows("matched", split) for split in (TRAIN, VALIDATION))
         if "gammaness" in trainable_tasks(material.images.columns, *rows):

@@ -1,6 +1,6 @@
 """The images of one round: simulations matched to the runs, simulations as they were, and the runs themselves."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from iact_assets.learning.refinement.conditions import Conditions, measure_conditions
 from iact_assets.learning.refinement.matching import blur_for, matched_batch
-from iact_assets.learning.refinement.optics_fit import TRIAL_MOVED_SHARE, TRIAL_THROUGHPUT, fit_optics
+from iact_assets.learning.refinement.optics_fit import TRIALS, Optics, fit_optics
 from iact_assets.science.arrays import Columns, IntArray, concatenate_rows
+from iact_assets.science.camera import Camera
 from iact_assets.science.cleaning_settings import Cleaning
-from iact_assets.science.columns import TRAIN, VALIDATION
+from iact_assets.science.columns import PROTON, TRAIN, VALIDATION
 from iact_assets.science.events import EventBatch
 from iact_assets.science.images import ImageSet
 from iact_assets.science.processing import process_batch
@@ -30,9 +31,6 @@ class Simulated(NamedTuple):
 
     batch: EventBatch
     spectral_index: float
-
-
-Simulations = Callable[[], Iterable[Simulated]]
 
 
 @dataclass(frozen=True)
@@ -68,22 +66,23 @@ class Matcher:
     cut: int
     seed: int
 
-    def with_optics(self, runs: Sequence[Conditions], observed: Columns, simulations: Simulations) -> list[Conditions]:
+    def with_optics(
+        self, runs: Sequence[Conditions], observed: Columns, simulations: Iterable[Simulated]
+    ) -> list[Conditions]:
         """Adds one throughput and blur, fitted to the image parameters of all the runs together."""
-        trials: list[list[Columns]] = [[], [], []]
-        for number, (chunk, own, index) in enumerate(_chunks(simulations())):
-            run, blur_deg = runs[number % len(runs)], blur_for(chunk.camera, TRIAL_MOVED_SHARE)
-            changed = (run, replace(run, throughput=TRIAL_THROUGHPUT), replace(run, blur_deg=blur_deg))
-            for found, conditions in zip(trials, changed, strict=True):
-                batch = matched_batch(chunk, own, conditions, np.random.default_rng([self.seed, number]))
+        trials: list[list[Columns]] = [[] for _ in TRIALS]
+        for number, (chunk, own, index) in enumerate(_chunks(simulations)):
+            has_hadrons = (chunk.event_columns()["true_shower_primary_id"] >= PROTON).any()
+            for found, optics in zip(trials, TRIALS if has_hadrons else TRIALS[:1], strict=False):
+                wanted = _seen_through(runs[number % len(runs)], optics, chunk.camera)
+                batch = matched_batch(chunk, own, wanted, np.random.default_rng([self.seed, number]))
                 columns = process_batch(batch, self.cleaning, 0).kept.columns
                 weight = np.nan_to_num(columns["true_energy"] ** (_COSMIC_RAY_INDEX - index), nan=1.0)
                 found.append(columns | {"weight": weight})
-        if not trials[0]:
+        if not all(trials):
             return list(runs)
-        optics = fit_optics(observed, *map(concatenate_rows, trials))
-        blur_deg = blur_for(chunk.camera, optics.moved_share)
-        return [replace(run, throughput=optics.throughput, blur_deg=blur_deg) for run in runs]
+        optics = fit_optics(observed, list(map(concatenate_rows, trials)))
+        return [_seen_through(run, optics, chunk.camera) for run in runs]
 
     def matched(self, runs: Sequence[Conditions], simulations: Iterable[Simulated]) -> list[ImageSet]:
         """Training and validation images above the cut, under each run's conditions in turn."""
@@ -98,6 +97,10 @@ class Matcher:
             found.append(kept.take(np.flatnonzero(is_wanted)))
         return found
 
+    def replayed(self, earlier: Sequence[Conditions], simulations: Iterable[Simulated]) -> list[ImageSet]:
+        """Images under the conditions of earlier rounds, if there were any."""
+        return replace(self, seed=self.seed + 1).matched(earlier, simulations) if earlier else []
+
 
 def replay_sample(images: ImageSet, rows: IntArray, share: float, seed: int) -> ImageSet:
     """That share of the validation rows, and REPLAYED_SHARE of that share of the training rows."""
@@ -111,6 +114,11 @@ def representatives(runs: Sequence[Conditions]) -> list[Conditions]:
     ordered = sorted(runs, key=lambda run: run.dark_std_pe)
     n_kept = min(len(ordered), MAX_CONDITIONS)
     return [ordered[int((place + 0.5) * len(ordered) / n_kept)] for place in range(n_kept)]
+
+
+def _seen_through(run: Conditions, optics: Optics, camera: Camera) -> Conditions:
+    blur_deg = blur_for(camera, optics.moved_share)
+    return replace(run, throughput=optics.throughput, blur_deg=blur_deg, time_loss=optics.time_loss)
 
 
 def _chunks(simulations: Iterable[Simulated]) -> Iterator[tuple[EventBatch, Conditions, float]]:
