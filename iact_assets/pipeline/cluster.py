@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _LOOK_FOR_WORKERS_S = 1
-_ONE_FILE_AT_A_TIME = threading.Lock()  # numba's parallel kernels must not be entered from two threads
+_ONE_FILE_AT_A_TIME = threading.Lock()  # a file brings its own threads, and needs up to 2 GB
 
 
 def attempt_on_cluster(snapshot: Snapshot, records: list[FileRecord]) -> Iterator[FileRecord]:

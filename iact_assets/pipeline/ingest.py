@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from iact_assets.pipeline.arrivals import still_growing
-from iact_assets.pipeline.attempts import as_still_growing, attempt_file, counted
 from iact_assets.pipeline.files import is_pending, is_ready
 from iact_assets.pipeline.publish import publish
 from iact_assets.pipeline.snapshot import Snapshot
@@ -35,6 +34,8 @@ def ingest_files(
 
 
 def _attempt_all(snapshot: Snapshot, records: list[FileRecord]) -> Iterator[FileRecord]:
+    from iact_assets.pipeline.attempts import as_still_growing, attempt_file, counted
+
     growing = still_growing(snapshot, records)
     yield from (as_still_growing(record) for record in records if record.file_id in growing)
     at_rest = [record for record in records if record.file_id not in growing]
