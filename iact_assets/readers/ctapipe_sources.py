@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,9 @@ _Image = tuple[dict[str, float], np.ndarray, np.ndarray | None]
 def plug_in_for(path: Path) -> type[EventSource] | None:
     """ctapipe's own sources are not asked: its HDF5 one would open the file with PyTables."""
     for source in EventSource.non_abstract_subclasses().values():
-        if not source.__module__.startswith("ctapipe.") and source.is_compatible(path):
-            return source
+        with suppress(Exception):  # some plug-ins raise on files that are not theirs
+            if not source.__module__.startswith("ctapipe.") and source.is_compatible(path):
+                return source
     return None
 
 

@@ -1,25 +1,25 @@
 """Checks that a sim_telarray file is whole. ctapipe only warns of a cut, after calibrating all that precedes it."""
 
-import warnings
 from collections import Counter
 from pathlib import Path
 
 from eventio import EventIOFile
 
-from iact_assets.readers.limits import check_whole_array
 from iact_assets.science.events import FileInfo
 
 _HISTOGRAMS, _RUN_HEADER, _MC_RUN_HEADER = 100, 2000, 2001
+_MAX_BLOCK_BYTES = 2**30
 
 
 def check_eventio(path: Path, info: FileInfo) -> None:
     """Walks the top-level blocks without parsing them."""
     kinds: Counter[int] = Counter()
     try:
-        with warnings.catch_warnings(action="error"), EventIOFile(str(path), zcat=False) as file:
+        with EventIOFile(str(path), zcat=False) as file:
             for block in file:
                 size = block.header.content_size
-                check_whole_array(size // 4, "a quarter of one block")
+                if size > _MAX_BLOCK_BYTES:
+                    raise ValueError(f"a block declares {size:,} bytes; the limit is 1 GiB")
                 kinds[block.header.type] += 1
                 if size and (block.seek(size - 1) is None or not block.read(1)):
                     raise EOFError("its last block is incomplete")

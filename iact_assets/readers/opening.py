@@ -51,7 +51,7 @@ def refusing(path: Path) -> Iterator[None]:
     """Turns whatever reading raises into BadFileError: the format libraries fail in many ways on damaged input."""
     try:
         yield
-    except BadFileError:
+    except (BadFileError, ImportError, MemoryError):  # the last two are no fault of the file
         raise
     except Exception as error:
         cause = str(error) if type(error) is ValueError else f"cannot be read ({type(error).__name__}: {error})"

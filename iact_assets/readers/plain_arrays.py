@@ -23,6 +23,7 @@ _REQUIRED = ("image", "pix_x", "pix_y", "focal_length")
 _OPTIONAL = ("peak_time", *EVENT_COLUMNS)
 _LARGEST_UNCHECKED_BYTES = 2**30
 _MAX_COMPRESSION = 500
+_MAX_REACH_DEG = 45
 
 
 class _Array:
@@ -114,6 +115,10 @@ def _camera(arrays: dict[str, _Array]) -> Camera:
     if focal_length.size != 1:
         raise ValueError(f"`focal_length` has the shape {focal_length.shape}; give one number, in m")
     camera = Camera.from_positions("camera", x.take(x.size), y.take(y.size), float(focal_length.take(1)[0]))
+    if (reach_deg := np.hypot(camera.fov_lon_deg, camera.fov_lat_deg).max()) > _MAX_REACH_DEG:
+        raise ValueError(
+            f"its pixels reach {reach_deg:.0f} deg off axis; give `pix_x`, `pix_y` and `focal_length` in m"
+        )
     known = known_type_of(camera)
     return replace(camera, name=known.name if known else f"{camera.pixel_shape}{camera.n_pixels}")
 

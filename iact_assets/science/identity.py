@@ -17,7 +17,8 @@ def identify(events: Columns, charge_pe: FloatArray | None) -> Columns:
     """IDENTITY_COLUMNS for rows with all EVENT_COLUMNS. Nothing here depends on the file or the row's place in it.
 
     Run and event numbers get reused, so the key adds the true energy, else the trigger time, else the image.
-    Where the file gives no event number, the image always counts.
+    The image always counts where there is no event number, or neither a run nor a telescope number:
+    TAIGA's text files have none, and repeat the same showers for each telescope.
     """
     energy, time = events["true_energy"], events["trigger_time"]
     has_energy, has_time = np.isfinite(energy), np.isfinite(time)
@@ -27,7 +28,8 @@ def identify(events: Columns, charge_pe: FloatArray | None) -> Columns:
     milliseconds = np.rint(np.where(has_time & ~has_energy, time, 0) * 1e3).astype(np.int64)
     content = np.zeros(len(energy), np.uint64)
     if charge_pe is not None:
-        rows = np.flatnonzero(~(has_event & (has_energy | has_time)))
+        has_origin = (events["obs_id"] != UNKNOWN) | (events["tel_id"] != UNKNOWN)
+        rows = np.flatnonzero(~(has_origin & has_event & (has_energy | has_time)))
         content[rows] = np.array([xxhash.xxh3_64_intdigest(charge_pe[row].data) for row in rows], np.uint64)
 
     origin = (events["obs_id"], events["true_shower_primary_id"], energy_bits)

@@ -63,6 +63,7 @@ def test_only_a_simulation_is_labelled_by_its_name(saved, read, refusal):
         ({"image": np.ones((5, 3, 3))}, "`image` has the shape (5, 3, 3)"),
         ({"focal_length": None}, "`focal_length`"),
         ({"focal_length": -1}, "focal length"),
+        ({"pix_x": 100 * X_M, "pix_y": 100 * Y_M}, "in m"),
         ({"pix_y": np.ones(8)}, "`pix_y`"),
         ({"event_id": [1, 2]}, "`event_id`"),
         ({"event_id": 1.5}, "whole numbers"),

@@ -31,6 +31,13 @@ def test_observed_events_are_told_apart_by_time_or_else_by_image():
     assert first == again != second
 
 
+def test_unnumbered_telescopes_that_see_one_shower_are_told_apart_by_image():
+    found = keys(np.array([[1, 2], [2, 1], [1, 2]], np.float32), event_id=[5, 5, 5], shower_id=3, true_energy=40.0)
+    first, second, again = found["image_uid"]
+    assert first == again != second
+    assert len(set(found["shower_uid"])) == 1
+
+
 def test_keys_depend_on_neither_order_nor_energy_precision(rng):
     energy, numbers = rng.uniform(0.1, 10, 50), np.arange(50)
     forwards = keys(event_id=numbers, true_energy=energy)
