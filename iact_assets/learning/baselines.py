@@ -1,13 +1,13 @@
 """The Hillas baselines: what a random forest and boosted trees make of the image parameters."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from iact_assets.learning.baseline_features import PLACE_FEATURES, centroid_deg, feature_table, main_axis
-from iact_assets.learning.targets import is_point_like
-from iact_assets.learning.tree_models import EFFORTS, Sample, answer, tuned_boosting, tuned_forest
+from iact_assets.learning.targets import is_point_like, true_sources_deg
+from iact_assets.learning.tree_models import EFFORTS, Predictor, Sample, tuned_boosting, tuned_forest
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
 from iact_assets.science.columns import GAMMA
 from iact_assets.science.labels import label_masks, trainable_tasks
@@ -33,7 +33,7 @@ def baseline_scores(
     tasks, labelled = trainable_tasks(columns, train_rows, validation_rows), label_masks(columns)
     rng, bounds = np.random.default_rng(seed), EFFORTS[effort]
     hides_place = "direction" in tasks and is_point_like(
-        _source_deg(columns, train_rows[labelled["direction"][train_rows]])
+        true_sources_deg(columns, train_rows[labelled["direction"][train_rows]])
     )
 
     def learn(task: str, target: Callable[[Columns, IntArray], np.ndarray]) -> dict[str, FloatArray]:
@@ -78,9 +78,9 @@ def _features(columns: Columns, rows: IntArray, names: list[str]) -> FloatArray:
     return np.nan_to_num(np.column_stack([table[name] for name in names or ["hillas_intensity"]]), nan=-1e6)
 
 
-def _score(model: Any, columns: Columns, rows: IntArray, names: list[str]) -> FloatArray:
+def _score(model: Predictor, columns: Columns, rows: IntArray, names: list[str]) -> FloatArray:
     chunks = (rows[start : start + _ROWS_SCORED_AT_ONCE] for start in range(0, len(rows), _ROWS_SCORED_AT_ONCE))
-    return np.concatenate([np.empty(0), *(answer(model, _features(columns, chunk, names)) for chunk in chunks)])
+    return np.concatenate([np.empty(0), *(model(_features(columns, chunk, names)) for chunk in chunks)])
 
 
 def _is_gamma(columns: Columns, rows: IntArray) -> np.ndarray:
@@ -91,10 +91,6 @@ def _log_energy_per_size(columns: Columns, rows: IntArray) -> FloatArray:
     return np.log(columns["true_energy"][rows] / columns["hillas_intensity"][rows])
 
 
-def _source_deg(columns: Columns, rows: IntArray) -> FloatArray:
-    return np.column_stack([columns["true_fov_lon"][rows], columns["true_fov_lat"][rows]])
-
-
 def _disp_deg(columns: Columns, rows: IntArray) -> FloatArray:
     """How far along the main axis the point nearest the source lies."""
-    return np.sum((_source_deg(columns, rows) - centroid_deg(columns, rows)) * main_axis(columns, rows), axis=1)
+    return np.sum((true_sources_deg(columns, rows) - centroid_deg(columns, rows)) * main_axis(columns, rows), axis=1)

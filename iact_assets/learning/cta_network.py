@@ -27,7 +27,7 @@ class CtaNetwork(Network):
     def __init__(self, camera: Camera, settings: TrainingSettings) -> None:
         turns = [index for index, symmetry in enumerate(symmetries(camera)) if not symmetry.is_mirror]
         super().__init__(camera, ("gammaness",), settings.halo_rings != 0, turns if settings.rotations else [0])
-        self.inputs = GridInputs(camera, "shifted", with_time_and_mask=True)
+        self.inputs = GridInputs(camera, "shifted", with_time_and_mask=True, charge_gain=0.5)
         n_rows, n_columns = ((side - 2) // 8 for side in self.inputs.blank.shape[:2])
         if min(n_rows, n_columns) < 1:
             raise ValueError(f"{camera.name} is too small for the CTA network, which needs a grid of 10x10")

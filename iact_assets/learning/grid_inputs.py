@@ -27,9 +27,10 @@ class GridInputs(nn.Module):
     cells: Tensor
     blank: Tensor
 
-    def __init__(self, camera: Camera, layout: Layout, with_time_and_mask: bool) -> None:
+    def __init__(self, camera: Camera, layout: Layout, with_time_and_mask: bool, charge_gain: float) -> None:
         super().__init__()
         self.camera, self.n_values = camera, 2 if with_time_and_mask else 1
+        self.charge_gain = charge_gain
         grid = square_grid(camera, layout)
         moved = np.array([symmetry.destination for symmetry in symmetries(camera)])
         self.register_buffer("cells", torch.from_numpy(np.where(moved >= 0, grid.cell[moved], -1)), persistent=False)
@@ -43,7 +44,7 @@ class GridInputs(nn.Module):
         most = offsets_of(arrays[0][rows + 1] - arrays[0][rows])
         values, pixels = np.empty((most[-1], self.n_values), np.float32), np.empty((most[-1], 1), np.int32)
         order = _pixel_order(images.camera, self.camera)
-        offsets = _normalise(*arrays, rows, order, with_halo, with_times, values, pixels)
+        offsets = _normalise(*arrays, rows, order, with_halo, with_times, self.charge_gain, values, pixels)
         size_pe = np.asarray(images.columns["hillas_intensity"][rows], np.float32)[:, None]
         return Batch.from_arrays(offsets, values[: offsets[-1]], pixels[: offsets[-1]], size_pe)
 
@@ -82,6 +83,7 @@ def _normalise(
     order: IntArray,
     with_halo: bool,
     with_times: bool,
+    charge_gain: float,
     values: FloatArray,
     pixels: IntArray,
 ) -> IntArray:
@@ -102,7 +104,7 @@ def _normalise(
         out, out_pixels = values[offsets[image] :], pixels[offsets[image] :]
         for entry in range(len(charges)):
             charge = charges[entry] * knee
-            out[entry, 0] = np.float32(0.5) * charge / np.sqrt(one + abs(charge))
+            out[entry, 0] = np.float32(charge_gain) * charge / np.sqrt(one + abs(charge))
             out_pixels[entry, 0] = order[sources[entry]]
         if values.shape[1] > 1:
             for entry in range(len(charges)):

@@ -39,12 +39,13 @@ TASKS_OF_NETWORK = {
 
 @dataclass(eq=False)
 class Model:
-    """`size` is the default network's; the papers' networks have none."""
+    """`size` and `source_deg` are the default network's. With a source, a second network gives the energy."""
 
     camera: Camera
     tasks: tuple[str, ...]
     settings: TrainingSettings
     size: Size | None = None
+    source_deg: tuple[float, float] | None = None
     calibration: Calibration = field(default_factory=Calibration)
     history: list[dict] = field(default_factory=list)
     """One row per epoch and network: epoch, train_loss, validation_loss, and the network's tasks."""
@@ -57,6 +58,8 @@ class Model:
             self.networks = [CtaNetwork(self.camera, self.settings)]
         elif self.size is not None:
             self.networks = [ShowerNetwork(self.camera, self.tasks, self.settings, self.size)]
+            if self.source_deg is not None:
+                self.networks.append(ShowerNetwork(self.camera, ("energy",), self.settings, self.size, self.source_deg))
         else:
             raise ValueError("the default network needs a size")
 
@@ -113,6 +116,7 @@ class Model:
             "class_order": CLASS_ORDER,
             "settings": asdict(self.settings),
             "size": self.size and asdict(self.size),
+            "source_deg": self.source_deg,
             "calibration": asdict(self.calibration),
             "history": self.history,
             "camera": self.camera.to_dict(),
@@ -154,6 +158,7 @@ def load_model(folder: Path) -> Model:
                 tuple(described["tasks"]),
                 TrainingSettings(**described["settings"]),
                 described["size"] and Size(**described["size"]),
+                described["source_deg"] and tuple(described["source_deg"]),
                 Calibration(**described["calibration"]),
                 described["history"],
             )

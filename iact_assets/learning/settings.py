@@ -9,6 +9,7 @@ DeviceName = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "float32", "bfloat16"]
 EnergyTarget = Literal["ratio", "direct"]
 
+DEFAULT_HALO_RINGS = 5
 _ALL_PIXELS = -1  # as in science.images, which is too slow to import here
 
 
@@ -34,6 +35,8 @@ class TrainingSettings:
     """Whether training images are turned at random (for the default network, mirrored)."""
     energy_target: EnergyTarget = "ratio"
     """What the TAIGA network learns: energy divided by image size, or energy itself."""
+    source_dependent_energy: bool = True
+    """If all training gammas come from one place in the camera, the default network's energy assumes that place."""
     device: DeviceName = "auto"
     precision: Precision = "auto"
     """Of training steps. Prediction on a CPU is always in float32."""
@@ -60,4 +63,4 @@ class TrainingSettings:
         cleaned = self.network == "taiga" if self.cleaned is None else self.cleaned
         if cleaned:
             return 0
-        return 1 if self.network == "default" else _ALL_PIXELS
+        return DEFAULT_HALO_RINGS if self.network == "default" else _ALL_PIXELS

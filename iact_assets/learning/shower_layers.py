@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from iact_assets.learning.pixel_operations import PixelGraph
-from iact_assets.learning.shower_inputs import N_IMAGE_INPUTS, N_PIXEL_INPUTS, N_PLACE, N_SHAPE
+from iact_assets.learning.pixel_operations import PixelGroups
+from iact_assets.learning.shower_inputs import N_IMAGE_INPUTS, N_PLACE, N_SHAPE
+from iact_assets.learning.shower_kernels import N_PIXEL_INPUTS
 
-N_CLASS_OUTPUTS, N_ENERGY_OUTPUTS, N_DIRECTION_OUTPUTS = 1, 2, 10
+N_OUTPUTS, N_ENERGY_OUTPUTS = 13, 2
 
 
 @dataclass(frozen=True)
@@ -17,11 +18,21 @@ class Size:
     members: int
     pixel_channels: int
     image_channels: int
-    blocks: int
-    dropout: float
-    neighbors: bool = True
-    deep: int = 1
-    smooth: bool = False
+    pixel_layers: int
+    input_noise: float
+    """Added to the image inputs in training, in standard deviations. It keeps a small sample from being memorised."""
+
+
+def size_for(n_images: int, width_factor: float = 1.0) -> Size:
+    """Few images are best served by two small networks, and many by one large one."""
+    if n_images < 10_000:
+        members, pixel_channels, image_channels = 2, 32, 64
+    elif n_images < 60_000:
+        members, pixel_channels, image_channels = 1, 64, 96
+    else:
+        members, pixel_channels, image_channels = 1, 96, 96 if n_images < 300_000 else 160
+    widths = (max(2, round(channels * width_factor)) for channels in (pixel_channels, image_channels))
+    return Size(members, next(widths), next(widths), 2, round(min(0.3, 0.3 * (2800 / n_images) ** 0.5), 3))
 
 
 class Member(nn.Module):
@@ -30,26 +41,27 @@ class Member(nn.Module):
     def __init__(self, size: Size) -> None:
         super().__init__()
         pixel, image = size.pixel_channels, size.image_channels
-        self.size = size
         self.embed_pixels = nn.Linear(N_PIXEL_INPUTS, pixel)
         self.embed_image = nn.Linear(N_SHAPE + N_PLACE, image)
-        self.blocks = nn.ModuleList(_Block(size) for _ in range(size.blocks))
-        self.gather = _Gather(size)
-        self.mix = nn.Sequential(*(_Residual(size) for _ in range(size.deep)), nn.LayerNorm(image))
-        self.class_and_direction = nn.Linear(image, N_CLASS_OUTPUTS + N_DIRECTION_OUTPUTS)
+        self.gathers = nn.ModuleList(_Gather(size) for _ in range(size.pixel_layers))
+        self.updates = nn.ModuleList(_Update(size) for _ in range(size.pixel_layers - 1))
+        self.mix = nn.Sequential(_Residual(image), nn.LayerNorm(image))
+        self.class_and_direction = nn.Linear(image, N_OUTPUTS - N_ENERGY_OUTPUTS)
         self.energy = nn.Sequential(
             nn.Linear(image + N_IMAGE_INPUTS, image), nn.SiLU(), nn.Linear(image, N_ENERGY_OUTPUTS)
         )
 
     def forward(
-        self, graph: PixelGraph, pixel_inputs: Tensor, weights: Tensor, shared_inputs: Tensor, energy_inputs: Tensor
+        self, groups: PixelGroups, pixel_inputs: Tensor, weights: Tensor, shared_inputs: Tensor, energy_inputs: Tensor
     ) -> tuple[Tensor, Tensor]:
-        pixels = self.embed_pixels(pixel_inputs)
-        pixels = functional.silu(pixels) if self.size.smooth else pixels.relu_()
-        image = self.embed_image(shared_inputs)
-        for block in self.blocks:
-            pixels, image = block(graph, weights, pixels, image)
-        latent = self.mix(self.gather(graph, weights, pixels, image))
+        """The outputs, energy's last, and the vector that the heads read."""
+        pixels = _activate(self.embed_pixels(pixel_inputs))
+        image = self.gathers[0](groups, weights, pixels, self.embed_image(shared_inputs))
+        for index, update in enumerate(self.updates, start=1):
+            pixels = update(groups, pixels, image)
+            image = self.gathers[index](groups, weights, pixels, image)
+        latent = self.mix(image)
+        # bfloat16 would round a direction to a good part of its error.
         with torch.autocast(latent.device.type, enabled=False):
             latent = latent.float()
             energy = self.energy(torch.cat([latent, energy_inputs], dim=1))
@@ -57,12 +69,9 @@ class Member(nn.Module):
 
 
 class _Residual(nn.Module):
-    def __init__(self, size: Size) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        width = size.image_channels
-        self.layers = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Dropout(size.dropout), nn.Linear(width, width)
-        )
+        self.layers = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
 
     def forward(self, image: Tensor) -> Tensor:
         return image + self.layers(image)
@@ -74,30 +83,24 @@ class _Gather(nn.Module):
     def __init__(self, size: Size) -> None:
         super().__init__()
         self.linear = nn.Linear(2 * size.pixel_channels, size.image_channels)
-        self.residual = _Residual(size)
+        self.residual = _Residual(size.image_channels)
 
-    def forward(self, graph: PixelGraph, weights: Tensor, pixels: Tensor, image: Tensor) -> Tensor:
-        sums = torch.cat([graph.sum_over_image(pixels, weight) for weight in weights], dim=1)
-        return self.residual(image + self.linear(sums))
+    def forward(self, groups: PixelGroups, weights: Tensor, pixels: Tensor, image: Tensor) -> Tensor:
+        return self.residual(image + self.linear(groups.sum_over_image(pixels, weights)))
 
 
-class _Block(nn.Module):
-    """A convolution on the camera's lattice, steered by the image's vector."""
+class _Update(nn.Module):
+    """Looks at each pixel again, now knowing the whole image."""
 
     def __init__(self, size: Size) -> None:
         super().__init__()
-        self.size = size
-        self.gather = _Gather(size)
         self.from_image = nn.Linear(size.image_channels, size.pixel_channels)
         self.from_pixel = nn.Linear(size.pixel_channels, size.pixel_channels, bias=False)
-        self.from_neighbors = (
-            nn.Linear(size.pixel_channels, size.pixel_channels, bias=False) if size.neighbors else None
-        )
 
-    def forward(self, graph: PixelGraph, weights: Tensor, pixels: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
-        image = self.gather(graph, weights, pixels, image)
-        update = graph.spread_over_image(self.from_image(image))
-        update = torch.addmm(update, pixels, self.from_pixel.weight.T)
-        if self.from_neighbors is not None:
-            update = torch.addmm(update, graph.sum_of_neighbors(pixels), self.from_neighbors.weight.T, alpha=1 / 6)
-        return pixels + (functional.silu(update) if self.size.smooth else update.relu_()), image
+    def forward(self, groups: PixelGroups, pixels: Tensor, image: Tensor) -> Tensor:
+        update = groups.spread_over_image(self.from_image(image))
+        return _activate(update.addmm_(pixels, self.from_pixel.weight.T.to(pixels.dtype)))
+
+
+def _activate(pixels: Tensor) -> Tensor:
+    return functional.silu(pixels, inplace=not torch.is_grad_enabled())

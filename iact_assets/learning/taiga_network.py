@@ -30,7 +30,8 @@ class TaigaNetwork(Network):
         turns = [index for index, symmetry in enumerate(symmetries(camera)) if not symmetry.is_mirror]
         super().__init__(camera, (task,), settings.halo_rings != 0, [0] if settings.rotations is False else turns)
         self.learns_ratio = settings.energy_target == "ratio"
-        self.inputs = GridInputs(camera, "oblique", with_time_and_mask=False)
+        # Average pooling thins out a sparse image; with smaller inputs, Adagrad takes many epochs to get going.
+        self.inputs = GridInputs(camera, "oblique", with_time_and_mask=False, charge_gain=3.0)
         if min(self.inputs.blank.shape[:2]) < 8:
             raise ValueError(f"{camera.name} is too small for the TAIGA network, which needs a grid of 8x8")
         self.convolutions = nn.Sequential(*_stage(1), *_stage(_KERNELS), *_stage(_KERNELS))

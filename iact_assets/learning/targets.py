@@ -47,3 +47,14 @@ def is_point_like(source_deg: FloatArray) -> bool:
     """
     counts = np.unique(np.rint(np.linalg.norm(source_deg, axis=1) / 0.01), return_counts=True)[1]
     return bool(np.sort(counts)[-4:].sum() > 0.5 * len(source_deg))
+
+
+def single_source(source_deg: FloatArray) -> tuple[float, float] | None:
+    """The place in the camera that nearly all the sources share, if there is one."""
+    place = np.median(source_deg, axis=0)
+    is_shared = np.mean(np.linalg.norm(source_deg - place, axis=1) < 0.02) > 0.95
+    return (float(place[0]), float(place[1])) if is_shared else None
+
+
+def true_sources_deg(columns: Columns, rows: IntArray) -> FloatArray:
+    return np.column_stack([columns["true_fov_lon"][rows], columns["true_fov_lat"][rows]])

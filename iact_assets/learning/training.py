@@ -14,14 +14,14 @@ from iact_assets.learning.model import TASKS_OF_NETWORK, Model
 from iact_assets.learning.network import Network
 from iact_assets.learning.progress import weights_of
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.learning.shower_network import size_for
-from iact_assets.learning.targets import teaching_rows
+from iact_assets.learning.shower_layers import size_for
+from iact_assets.learning.targets import single_source, teaching_rows, true_sources_deg
 from iact_assets.science.arrays import FloatArray, IntArray
 from iact_assets.science.images import ImageSet
-from iact_assets.science.labels import TASKS, missing_labels
+from iact_assets.science.labels import TASKS, label_masks, missing_labels
 
 _SAMPLE_FOR_SCALES = 20_000
-_SETTINGS_FIXED_BY_PARENT = ("network", "width_factor", "cleaned", "energy_target")
+_SETTINGS_FIXED_BY_PARENT = ("network", "width_factor", "cleaned", "energy_target", "source_dependent_energy")
 
 
 def train_model(
@@ -51,7 +51,7 @@ def train_model(
     device = choose_device(settings.device)
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.manual_seed(settings.seed)
-        model = _starting_model(images, len(train_rows), taught, settings, parent)
+        model = _starting_model(images, train_rows, taught, settings, parent)
         for number, network in enumerate(model.networks):
             if not (own := tuple(task for task in network.tasks if task in taught)):
                 continue
@@ -98,14 +98,18 @@ def _tasks_to_teach(
 
 
 def _starting_model(
-    images: ImageSet, n_images: int, tasks: tuple[str, ...], settings: TrainingSettings, parent: Model | None
+    images: ImageSet, rows: IntArray, tasks: tuple[str, ...], settings: TrainingSettings, parent: Model | None
 ) -> Model:
-    if parent is None:
-        size = size_for(n_images, settings.width_factor) if settings.network == "default" else None
-        return Model(images.camera, tasks, settings, size)
-    model = Model(parent.camera, parent.tasks, settings, parent.size, parent.calibration)
-    model.load_weights(parent.weights())
-    return model
+    if parent is not None:
+        model = Model(parent.camera, parent.tasks, settings, parent.size, parent.source_deg, parent.calibration)
+        model.load_weights(parent.weights())
+        return model
+    if settings.network != "default":
+        return Model(images.camera, tasks, settings)
+    source_deg, masks = None, label_masks(images.columns)
+    if "energy" in tasks and settings.source_dependent_energy:
+        source_deg = single_source(true_sources_deg(images.columns, rows[masks["energy"][rows]]))
+    return Model(images.camera, tasks, settings, size_for(len(rows), settings.width_factor), source_deg)
 
 
 def _fingerprint(network: Network, training: Lesson, validation: Lesson, settings: TrainingSettings) -> str:

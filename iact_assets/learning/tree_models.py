@@ -1,17 +1,23 @@
 """Random forests and boosted trees, each tuned on validation images at a bounded cost."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
-import torch
+from scipy.special import expit, logit
 from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
 
 from iact_assets.science.arrays import FloatArray
+
+Predictor = Callable[[FloatArray], FloatArray]
+"""From features to the prediction, or for a classifier the probability of True."""
 
 
 @dataclass(frozen=True)
@@ -47,28 +53,22 @@ class Sample(NamedTuple):
         return compute_sample_weight("balanced", self.target) if self.balanced else None
 
 
-def answer(model: Any, features: FloatArray) -> FloatArray:
-    """The prediction, or for a classifier the probability of True."""
-    if not is_classifier(model):
-        return model.predict(features)
-    return model.predict_proba(features) @ model.classes_.astype(float)
-
-
-def tuned_forest(training: Sample, validation: Sample, effort: Effort, seed: int) -> Any:
+def tuned_forest(training: Sample, validation: Sample, effort: Effort, seed: int) -> Predictor:
     """Small forests try each leaf size and feature share, and the best pair grows the large one."""
     kind = ensemble.RandomForestClassifier if training.target.dtype == bool else ensemble.RandomForestRegressor
 
-    def grow(n_trees: int, n_rows: int, leaf_size: int, feature_share: float) -> Any:
+    def grow(n_trees: int, n_rows: int, leaf_size: int, feature_share: float) -> Predictor:
         forest = kind(
             n_trees,
             min_samples_leaf=leaf_size,
             max_features=feature_share,
             max_samples=min(n_rows, len(training.target)),
-            n_jobs=torch.get_num_threads(),
+            n_jobs=numba.config.NUMBA_NUM_THREADS,
             random_state=seed,
         )
+        forest.fit(training.features, training.target, training.weights)
         # Threads add up the trees' answers in any order, which would change the last bits from run to run.
-        return forest.fit(training.features, training.target, training.weights).set_params(n_jobs=1)
+        return partial(_answer, forest.set_params(n_jobs=1))
 
     best = min(
         product(effort.leaf_sizes, effort.feature_shares),
@@ -77,14 +77,15 @@ def tuned_forest(training: Sample, validation: Sample, effort: Effort, seed: int
     return grow(effort.trees, effort.rows_per_tree, *best)
 
 
-def tuned_boosting(training: Sample, validation: Sample, effort: Effort, seed: int) -> Any:
+def tuned_boosting(training: Sample, validation: Sample, effort: Effort, seed: int) -> Predictor:
     """The best tree size, each with as many rounds as improve the validation loss."""
     is_class = training.target.dtype == bool
-    if is_class and len(np.unique(training.target)) < 2:
+    if is_class and min(len(np.unique(sample.target)) for sample in (training, validation)) < 2:
         return tuned_forest(training, validation, effort, seed)
     kind = ensemble.HistGradientBoostingClassifier if is_class else ensemble.HistGradientBoostingRegressor
-    models = (
-        kind(
+
+    def boost(leaves: int) -> Predictor:
+        model = kind(
             learning_rate=effort.boosting_rate,
             max_iter=round(50 / effort.boosting_rate),
             max_leaf_nodes=leaves,
@@ -93,21 +94,24 @@ def tuned_boosting(training: Sample, validation: Sample, effort: Effort, seed: i
             early_stopping=True,
             n_iter_no_change=round(1.2 / effort.boosting_rate),
             random_state=seed,
-        ).fit(
-            training.features,
-            training.target,
-            training.weights,
-            X_val=validation.features,
-            y_val=validation.target,
-            sample_weight_val=validation.weights,
         )
-        for leaves in effort.boosted_leaves
-    )
-    return min(models, key=lambda model: _loss(model, validation))
+        model.fit(training.features, training.target, X_val=validation.features, y_val=validation.target)
+        if training.balanced:
+            # The same as balancing by weights, which make scikit-learn's binning several times slower.
+            return lambda features: expit(model.decision_function(features) - logit(training.target.mean()))
+        return partial(_answer, model)
+
+    return min(map(boost, effort.boosted_leaves), key=lambda predictor: _loss(predictor, validation))
 
 
-def _loss(model: Any, sample: Sample) -> float:
-    predicted = answer(model, sample.features)
+def _answer(model: Any, features: FloatArray) -> FloatArray:
+    if not is_classifier(model):
+        return model.predict(features)
+    return model.predict_proba(features) @ model.classes_.astype(float)
+
+
+def _loss(predictor: Predictor, sample: Sample) -> float:
+    predicted = predictor(sample.features)
     if sample.target.dtype != bool:
         return float(np.abs(predicted - sample.target).mean())
     return log_loss(sample.target, predicted.clip(0.01, 0.99), sample_weight=sample.weights, labels=[False, True])
