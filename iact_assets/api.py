@@ -41,7 +41,7 @@ class Analysis:
     def sql(self, query: str, *parameters: object) -> pl.DataFrame:
         """A read-only query; each `?` takes one of the parameters."""
         with run_query(catalog_of(self.layout), query, list(parameters)) as answer:
-            return answer.pl()
+            return pl.DataFrame(answer.to_arrow_table())
 
     def features(self, camera: str | None = None, cut: float = 0, split: str | None = None) -> pl.DataFrame:
         """The rows of hillas_features with at least `cut` p.e."""
@@ -53,7 +53,7 @@ class Analysis:
     def images(
         self, camera: str | None = None, cut: int = 0, split: str | None = None, limit: int | None = None
     ) -> ImageSet:
-        """Cleaned images with the ring of pixels around them, sparse and in memory: what `Model.predict` takes."""
+        """Cleaned images with the pixels around them, sparse and in memory: what `Model.predict` takes."""
         _check_split(split)
         snapshot = Snapshot.take(self.layout)
         pieces, n_images = [], 0
@@ -96,7 +96,7 @@ class Analysis:
         return load_model(snapshot.folder_of(champion))
 
     def plot_event(self, image_uid: int) -> "Figure":
-        """The cleaned image with its Hillas ellipse, beside the same with the ring of pixels around it."""
+        """The cleaned image with its Hillas ellipse, beside the same with the pixels around it."""
         from iact_assets.reports.event_figures import stored_image_figure
 
         owners = self.sql("SELECT file_id, camera FROM hillas_features WHERE image_uid = ?", int(image_uid)).rows()

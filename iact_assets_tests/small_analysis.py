@@ -120,3 +120,13 @@ def trained_home(trained_once, tmp_path):
     copy = Home(Path(shutil.copytree(trained_once.root, tmp_path / "trained", symlinks=True)))
     copy.iact("run")
     return copy
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """For tests that rerun the chain but look at no picture: drawing would take a third of their time."""
+    from PIL import Image
+
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda _, to, **options: Image.new("L", (1, 1)).save(to, "png")
+    )

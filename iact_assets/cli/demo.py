@@ -14,14 +14,19 @@ from iact_assets.pipeline.steps.source_detection import detection_sentence, dete
 from iact_assets.simulation.settings import SimulationSettings
 from iact_assets.store.layout import Layout, StoreError
 
-FLUX_CRAB = 10.0
-_RUN_S = 240.0
+FLUX_CRAB = 50.0
+_RUN_S = 300.0
 _FILES = {
     "gamma.dl1.h5": SimulationSettings("gamma", n_events=14_000, seed=1),
     "proton.dl1.h5": SimulationSettings("proton", n_events=12_000, seed=2),
     **{
         f"observed_{number}.dl1.h5": SimulationSettings(
-            "observed", seed=number, duration_s=_RUN_S, flux_crab=FLUX_CRAB, wobble_angle_deg=angle_deg
+            "observed",
+            seed=number,
+            duration_s=_RUN_S,
+            flux_crab=FLUX_CRAB,
+            wobble_angle_deg=angle_deg,
+            sky_noise_factor=2,  # gives the refinement something to mend
         )
         for number, angle_deg in ((1, 90), (2, 270))
     },
@@ -29,7 +34,7 @@ _FILES = {
 _SETTINGS = """\
 # Written by `iact demo`, to finish in minutes. Without these lines, training runs longer and does better.
 [training]
-max_epochs = 6
+max_epochs = 4
 
 [refinement]
 epochs = 1

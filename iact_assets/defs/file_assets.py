@@ -19,7 +19,7 @@ from iact_assets.store.records import FileRecord
 
 _ASSETS = {
     "event_files": ("files", None, "Input files, recognised by content and read in bounded batches."),
-    "cleaned_events": ("cleaned_events", "event_files", "The pixels that survive cleaning, and the ring around them."),
+    "cleaned_events": ("cleaned_events", "event_files", "The pixels that survive cleaning, and those around them."),
     "hillas_features": ("hillas_features", "cleaned_events", "ctapipe's image parameters for each surviving image."),
     "run_quality": ("run_quality", "hillas_features", "Rate, noise, dead pixels and image shapes of observed runs."),
 }
@@ -106,7 +106,7 @@ def _check_results(
     snapshot: Snapshot, file_ids: list[str], quality: list[dict[str, Any]]
 ) -> Iterator[dg.AssetCheckResult]:
     files = snapshot.ledger.files
-    refused = {record.path: record.refusal for record in files.values() if record.refusal and not record.withdrawn}
+    refused = {record.path: record.refusal for record in files.values() if status_of(snapshot, record)[0] == "refused"}
     bad_runs = {files[run["file_id"]].path: run["faults"] for run in quality if not run["is_good"]}
     repeated = repeated_keys(snapshot, file_ids)
     for spec, faults in zip(_CHECKS, (refused, repeated, bad_runs), strict=True):

@@ -45,7 +45,8 @@ def attempt_file(
             return as_still_growing(record)
         if getattr(error.__cause__, "errno", None) in _FAULTS_OF_THE_MACHINE:
             return replace(record, failure=error.cause)
-        return replace(settled, ingested=None, refusal=error.cause)
+        # What came of a file that is gone is kept: it is good again if the settings change back.
+        return replace(settled, ingested=None if stamp else record.ingested, refusal=error.cause)
     except Exception as error:
         return replace(record, failure=f"{type(error).__name__}: {error}")
 

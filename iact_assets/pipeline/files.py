@@ -136,7 +136,7 @@ def status_of(snapshot: Snapshot, record: FileRecord) -> tuple[str, str | None]:
     """The `status` and `error` of the `files` view, from the ledger alone."""
     if record.withdrawn:
         return "withdrawn", None
-    if record.refusal:
+    if record.refusal and record.file_id not in snapshot.files:
         return "refused", record.refusal
     if record.failure:
         return "failed", record.failure

@@ -78,7 +78,13 @@ def model_rows(snapshot: Snapshot) -> list[dict[str, Any]]:
 
 def _contents(snapshot: Snapshot) -> Contents:
     in_use = {None, *(found.key for found in snapshot.parts if found.n_images)}
-    results = [result for result in snapshot.ledger.results if result.part in in_use]
+    cuts = {None, *snapshot.settings.cuts}
+    # `models` lists the models of a removed cut too, so their evaluation stays.
+    results = [
+        result
+        for result in snapshot.ledger.results
+        if result.part in in_use and (result.cut in cuts or "evaluation.parquet" in result.files)
+    ]
     decisions = [
         asdict(decision) | {"intensity_cut": decision.cut, "decided_at": datetime.fromisoformat(decision.decided_at)}
         for decision in snapshot.ledger.decisions

@@ -40,7 +40,7 @@ def stored_image_figure(image: ImageSet) -> Figure:
     camera, features = image.camera, {name: values[0].item() for name, values in image.columns.items()}
     title = f"{camera.name}, run {features['obs_id']}, event {features['event_id']}"
     figure, panels = new_figure(2, title=title, panel_inches=(4.5, 3.8))
-    captions = {False: "with the surrounding ring", True: f"cleaned, {features['hillas_intensity']:.0f} p.e."}
+    captions = {False: "with the surrounding pixels", True: f"cleaned, {features['hillas_intensity']:.0f} p.e."}
     for axes, (cleaned, caption) in zip(panels, captions.items(), strict=True):
         charge_pe = image.images.dense_charge(camera.n_pixels, cleaned)[0]
         draw_camera(axes, camera, np.where(charge_pe != 0, charge_pe, np.nan), caption)

@@ -18,7 +18,7 @@ from iact_assets.science.outcomes import Outcome
 from iact_assets.science.parameters import image_parameters
 
 MIN_PIXELS = 3
-HALO_RINGS = 1
+HALO_RINGS = 5  # what the default network reads
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,12 @@ def run_query(
 def _refuse_writes(database: duckdb.DuckDBPyConnection, query: str) -> None:
     """A read-only database would still let COPY and ATTACH write other files."""
     explained = re.sub(r"^\s*explain(\s+analy[sz]e)?\s", "", query, flags=re.IGNORECASE)
-    kinds = [statement.type for statement in database.extract_statements(explained)]
-    select, create = duckdb.StatementType.SELECT, duckdb.StatementType.CREATE  # PIVOT makes a temporary type
-    if not kinds or kinds[-1] != select or any(kind not in (select, create) for kind in kinds):
-        raise StoreError("The store is read-only: give one SELECT, DESCRIBE, SHOW, SUMMARIZE, PIVOT or EXPLAIN.")
+    statements = database.extract_statements(explained)
+    if not statements or not all(map(_only_reads, statements)):
+        raise StoreError("The store is read-only: give a SELECT, DESCRIBE, SHOW, SUMMARIZE, PIVOT or EXPLAIN.")
+
+
+def _only_reads(statement: duckdb.Statement) -> bool:
+    if statement.type == duckdb.StatementType.MULTI:  # how a PIVOT is parsed, wherever it stands
+        return bool(re.match(r"\s*(pivot|select|from|with)\b", statement.query, re.IGNORECASE))
+    return statement.type == duckdb.StatementType.SELECT

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from iact_assets.pipeline.rounds import untainted
 from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.step import Step, Task
 from iact_assets.store.objects import Summary
@@ -15,7 +16,9 @@ def plan(snapshot: Snapshot, cut: int) -> list[Task]:
     for camera, evaluated in snapshot.results("evaluation", cut).items():
         if camera in all_tensors:
             challenger = snapshot.registry.model(evaluated.summary["model_id"])
-            inputs = (challenger.model_id, snapshot.registry.title(camera, cut).is_pinned)
+            held = snapshot.registry.champion(camera, cut)
+            tainted_id = held.model_id if held and untainted(snapshot, held) != held else None
+            inputs = (challenger.model_id, snapshot.registry.title(camera, cut).is_pinned, tainted_id)
             tasks.append(Task(camera, inputs, partial(_make, snapshot, challenger, all_tensors[camera])))
     return tasks
 
@@ -42,6 +45,9 @@ def _make(snapshot: Snapshot, challenger: ModelRecord, tensors: Result, folder: 
     title = registry.title(challenger.camera, challenger.intensity_cut)
     if incumbent is None:
         return decision_summary(snapshot, challenger, True, "the first model for this camera and cut")
+    if not title.is_pinned and (clean := untainted(snapshot, incumbent)) != incumbent:
+        reason = f"{incumbent.model_id} was refined on a run that has since been withdrawn"
+        return decision_summary(snapshot, clean, True, reason)
     ancestor = registry.supervised_ancestor(incumbent)
     if ancestor.model_id == challenger.model_id or challenger.model_id in title.deposed_by_user:
         return {"shown": {"champion": incumbent.model_id, "decision": "no new challenger"}}
