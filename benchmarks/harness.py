@@ -12,6 +12,15 @@ REPOSITORY = Path(__file__).parents[1]
 REAL_DATA = Path(os.environ.get("IACT_TEST_DATA", REPOSITORY.parent / "shared" / "data"))
 PROGRAMS = Path(sys.executable).parent
 PEER_PYTHON = REPOSITORY / ".venv-peers" / "bin" / "python"
+# A child's peak memory starts from its parent's, so a small process has to stand in between.
+_METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+sys.exit(status)
+"""
 
 
 @dataclass(frozen=True)
@@ -61,17 +70,13 @@ def time_call(function: Callable[[], object], repeats: int = 1) -> Cost:
 
 def time_command(*arguments: object, env: dict[str, str] | None = None) -> Cost:
     """One run of a program, start-up and child processes included. Raises with its output if it fails."""
-    start = time.perf_counter()
     command = [str(argument) for argument in arguments]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=os.environ | (env or {}), text=True
-    ) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed:\n{output[-3000:]}")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _METER, *command], capture_output=True, text=True, env=os.environ | (env or {})
+    )
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr[-3000:]}")
+    return Cost(*map(float, done.stdout.split()))
 
 
 def time_iact(home: Path, *arguments: object) -> Cost:

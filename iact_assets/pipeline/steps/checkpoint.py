@@ -13,6 +13,7 @@ from iact_assets.pipeline.step import Step, Task
 from iact_assets.store.objects import Summary, fingerprint
 from iact_assets.store.records import Result
 
+_INCIDENTAL = ("device", "compile_on_gpu", "progress_bar")
 _NEEDED_BY_NETWORK = {"taiga": {"gammaness", "energy"}, "cta": {"gammaness"}}
 
 
@@ -27,8 +28,12 @@ def plan(snapshot: Snapshot, cut: int) -> list[Task]:
 
 
 def recipe(settings: TrainingSettings) -> dict[str, Any]:
-    """The settings whose change calls for a new model. Moving to another device does not."""
-    return {name: value for name, value in asdict(settings).items() if name not in ("device", "progress_bar")}
+    """The settings whose change calls for a new model.
+
+    Defaults are left out, so that a release that adds a setting does not retrain everything.
+    """
+    usual = asdict(TrainingSettings())
+    return {name: value for name, value in asdict(settings).items() if value != usual[name] and name not in _INCIDENTAL}
 
 
 def _make(snapshot: Snapshot, tensors: Result, folder: Path) -> Summary:
@@ -51,11 +56,21 @@ def _make(snapshot: Snapshot, tensors: Result, folder: Path) -> Summary:
         architecture=settings.network,
         tasks=list(model.tasks),
         n_train=len(data.with_pixels(data.train)),
-        settings=recipe(settings),
+        settings=asdict(settings),
         seed=settings.seed,
     )
     shown = {"model": entry["model_id"], "tasks": ", ".join(model.tasks), "training images": entry["n_train"]}
-    return {"models": [entry], "shown": shown | {"epochs": len(model.history), "weights": model.n_parameters}}
+    shown |= {"epochs": len(model.history), "weights": model.n_parameters}
+    return {"models": [entry], "shown": shown, "notes": _assumptions(model.source_deg)}
+
+
+def _assumptions(source_deg: tuple[float, float] | None) -> list[str]:
+    if source_deg is None:
+        return []
+    return [
+        "all training gammas come from fov_lon {:.2f}, fov_lat {:.2f} deg, so reco_energy is for a source there. "
+        "Diffuse gammas give an energy for any position".format(*source_deg)
+    ]
 
 
 STEP = Step(
