@@ -22,7 +22,7 @@ MODELS = ("network", "random_forest", "boosted_trees")
 _TRUTH = ("shower_uid", "true_shower_primary_id", "true_energy", "true_fov_lon", "true_fov_lat", "pointing_alt")
 
 
-def make_scores(n_train: int, n_gammas: int, n_protons: int, seed: int) -> dict[str, np.ndarray]:
+def make_scores(n_train: int, n_gammas: int, n_protons: int, epochs: int | None, seed: int) -> dict[str, np.ndarray]:
     """Each model's scores as "model.column", the truth as "truth.column", and the productions as JSON."""
     from iact_assets.learning.baselines import baseline_scores
     from iact_assets.learning.settings import TrainingSettings
@@ -38,7 +38,7 @@ def make_scores(n_train: int, n_gammas: int, n_protons: int, seed: int) -> dict[
     teaches, split = images.columns["production"] < 2, images.columns["split"]
     train, validation = (np.flatnonzero(teaches & side) for side in (split != VALIDATION, split == VALIDATION))
     scored = np.flatnonzero(~teaches)
-    model = train_model(images, train, validation, TrainingSettings(seed=seed, progress_bar=False))
+    model = train_model(images, train, validation, TrainingSettings(seed=seed, max_epochs=epochs, progress_bar=False))
     report_progress(f"trained the network on {len(train):,} images")
     tables = {"network": model.predict(images, scored)}
     tables |= baseline_scores(images.columns, train, validation, scored, seed, effort="full")
@@ -86,9 +86,10 @@ def print_table(tables: dict[str, Columns]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--train", type=int, default=40_000, help="triggered training events of each particle")
-    parser.add_argument("--gammas", type=int, default=30_000, help="triggered point-like gammas")
-    parser.add_argument("--protons", type=int, default=200_000, help="triggered protons for the background")
+    parser.add_argument("--train", type=int, default=30_000, help="triggered training events of each particle")
+    parser.add_argument("--gammas", type=int, default=50_000, help="triggered point-like gammas")
+    parser.add_argument("--protons", type=int, default=250_000, help="triggered protons for the background")
+    parser.add_argument("--epochs", type=int, default=12, help="0 leaves it to the network's recipe")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", type=Path, help="write the scores to this .npz and stop; needs no pyirf")
     parser.add_argument("--load", type=Path, help="take the scores from this .npz")
@@ -96,7 +97,7 @@ def main() -> None:
     if options.load:
         arrays = dict(np.load(options.load))
     else:
-        arrays = make_scores(options.train, options.gammas, options.protons, options.seed)
+        arrays = make_scores(options.train, options.gammas, options.protons, options.epochs or None, options.seed)
     if options.save:
         np.savez_compressed(options.save, **arrays)
     else:

@@ -29,6 +29,7 @@ _DETECTION_CAPTION = (
     "The map uses one radius at all energies and takes its background, from rings about each pointing, as known; "
     "so its peak differs from the Li & Ma figure, which is the one to quote."
 )
+_WITH_OBSERVED_IMAGES = ("latent_observed.png", "gate.png")
 _LATENT_CAPTIONS = {
     "latent_classes.png": "Principal components of the champion's latent vectors, by class and with its errors marked.",
     "latent_correlations.png": "How each component goes with the image parameters.",
@@ -144,7 +145,10 @@ class CameraReport:
         )
         is_refined = any(models[decision.model_id].kind == "refined" for decision in decisions)
         notes = [] if is_refined else ["No model has been refined on observed runs yet."]
-        return Section("Refinement history", [table] if decisions else [], notes)
+        gate = {"gate.png": "The latest round's checks of the refined network against the champion of its time."}
+        return Section(
+            "Refinement history", [table, *self._pictures("refined_champion", gate)] if decisions else [], notes
+        )
 
     def latent_space(self) -> Section:
         pictures = self._pictures("latent_space", _LATENT_CAPTIONS)
@@ -212,7 +216,7 @@ class CameraReport:
         observed = self.snapshot.observed_parts(self.camera)
         has_real_runs = not all(found.file.info["from_our_simulator"] for found in observed)
         return [
-            self._picture(result, name, caption, simulated=not (has_real_runs and "observed" in name))
+            self._picture(result, name, caption, simulated=not (has_real_runs and name in _WITH_OBSERVED_IMAGES))
             for result in results
             for name, caption in captions.items()
             if name in result.files

@@ -59,7 +59,7 @@ def analysed(tmp_path_factory):
 
 
 @pytest.fixture
-def copy(analysed, tmp_path):
+def copy(analysed, tmp_path, blank_figures):
     shutil.copytree(analysed.root, tmp_path / "copy", symlinks=True)
     return Home(tmp_path / "copy")
 
@@ -184,7 +184,7 @@ def test_the_report_is_complete_and_self_contained(analysed):
     assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
 
 
-def test_without_pointing_or_thrown_counts_the_rest_is_made(trained_home, tmp_path):
+def test_without_pointing_or_thrown_counts_the_rest_is_made(trained_home, tmp_path, blank_figures):
     assert "no IRFs, detection or DL3" in trained_home.iact("status").out
     assert (
         "There is no DL3 above 50 p.e." in trained_home.iact("export", "dl3", "--out", tmp_path / "dl3", status=1).err
