@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from iact_assets.cli import demo, export, latent, models, predict, reproduce, run, simulate, sql, status, ui
+from iact_assets.cli import demo, export, latent, models, predict, reproduce, run, simulate, sql, status, train, ui
 from iact_assets.cli.console import HomeOption, say
 from iact_assets.pipeline.settings import SettingsError
 from iact_assets.pipeline.snapshot import HOME_VARIABLE
@@ -28,6 +28,7 @@ def options(home: HomeOption = None) -> None:
 app.command()(demo.demo)
 app.command()(ui.ui)
 app.command()(run.run)
+app.command()(train.train)
 app.command()(run.refine)
 app.command()(run.withdraw)
 app.command()(sql.sql)

@@ -17,6 +17,7 @@ from iact_assets.science.images import ImageSet
 
 _CYCLE_EPOCHS = 4
 _LOWEST_RATE_SHARE = 0.1
+_IMAGES_FOR_NORMS, _BATCHES_FOR_NORMS = 512, 8
 
 
 class CtaNetwork(Network):
@@ -49,11 +50,25 @@ class CtaNetwork(Network):
             adam(), 1e-3, batch_size=64, max_epochs=100, patience=8, schedule=cyclical, gains_from_bfloat16_on_cpu=True
         )
 
+    @torch.no_grad()
+    def end_epoch(self, images: ImageSet, rows: IntArray) -> None:
+        """Measures the batch norms' statistics again without dropout, which precedes them and widens what they see.
+
+        With the statistics of training, every answer is shifted far towards one class (Li et al., arXiv:1801.05134).
+        """
+        norms = [layer.train() for layer in self.eval().modules() if isinstance(layer, nn.BatchNorm2d)]
+        sample = np.random.default_rng(0).choice(rows, min(len(rows), _IMAGES_FOR_NORMS), replace=False)
+        for number, part in enumerate(np.array_split(sample, _BATCHES_FOR_NORMS), 1):
+            for norm in norms:
+                norm.momentum = 1 / number
+            self(self.encode(images, part).to(self.inputs.blank.device), None)
+        self.eval()
+
     def encode(self, images: ImageSet, rows: IntArray, rng: np.random.Generator | None = None) -> Batch:
         return self.inputs.encode(images, rows, *self.detail)
 
     def forward(self, batch: Batch, symmetry: Tensor | None) -> tuple[Tensor, Tensor]:
-        latent = self.first_dense(self.convolutions(self.inputs(batch, symmetry)))
+        latent = self.first_dense(self.compiled(self.convolutions, self.inputs(batch, symmetry)))
         return self.rest(latent), latent
 
     def losses(self, batch: Batch, outputs: Tensor) -> dict[str, Tensor]:

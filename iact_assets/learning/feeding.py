@@ -17,7 +17,7 @@ from iact_assets.science.arrays import FloatArray, IntArray
 from iact_assets.science.images import ImageSet, offsets_of
 
 _ROWS_PER_THREAD = 8192
-_SHARE_OF_CARD = 0.25
+SHARE_OF_CARD = 0.25
 _MAX_STREAMED_SHARD_BYTES = 2**29
 
 
@@ -72,7 +72,7 @@ class CardFeed:
         n_rows = len(lesson.rows)
         sample = lesson.encode(network, np.arange(0, n_rows, max(1, n_rows // 2000)))
         bytes_per_image = sum(tensor.nbytes for tensor in sample) / sample.n_images
-        max_bytes = max_bytes or int(_SHARE_OF_CARD * torch.cuda.mem_get_info(device)[0])
+        max_bytes = max_bytes or int(SHARE_OF_CARD * torch.cuda.mem_get_info(device)[0])
         self.is_resident = n_rows * bytes_per_image <= max_bytes
         shard_bytes = min(max_bytes, _MAX_STREAMED_SHARD_BYTES)
         self.shard_size = max(1, int(shard_bytes / bytes_per_image) // batch_size) * batch_size

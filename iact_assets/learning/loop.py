@@ -13,13 +13,14 @@ from tqdm import tqdm
 
 from iact_assets.learning.devices import choose_device, trains_in_bfloat16
 from iact_assets.learning.feeding import CardFeed, DirectFeed, Lesson, Selection
+from iact_assets.learning.inference import GPU_BATCH_FACTOR
 from iact_assets.learning.network import Network, Recipe
 from iact_assets.learning.progress import Progress, load_progress, save_progress, weights_of
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.steps import CapturedSteps, Learner
 
-EpochCallback = Callable[[Network, dict], None]
-"""Called after each epoch with the network as it would be kept, and the new row of the history."""
+EpochCallback = Callable[[dict], bool | None]
+"""Called after each epoch with the new row of the history. True ends the training of that network."""
 
 
 def fit(
@@ -42,6 +43,7 @@ def fit(
     batch_size = min(math.ceil(recipe.batch_size / n_ranks), len(training.rows))
     n_steps = math.ceil(len(training.rows) / batch_size)
     bfloat16 = trains_in_bfloat16(settings.precision, recipe, device)
+    network.compiles = settings.compile_on_gpu and device.type == "cuda"
     learner = Learner(network.to(device), recipe, n_steps * recipe.max_epochs, device, bfloat16)
     feed, step = _feed_and_step(learner, training, batch_size)
     validation_feed = _validation_feed(learner, validation)
@@ -67,12 +69,13 @@ def fit(
                     learner.set_rate(recipe.schedule(done + number / n_steps, recipe.max_epochs))
                 step(batch)
                 bar.update()
+            learner.kept.end_epoch(training.images, training.rows)
             row = _end_epoch(learner, n_steps, validation_feed, progress, settings.keep_best_epoch)
             bar.set_postfix_str(f"epoch {row['epoch']}, validation loss {row['validation_loss']:.4f}", refresh=False)
             if resume and rank == 0:
                 save_progress(*resume, progress, learner)
-            if after_epoch:
-                after_epoch(learner.kept, row)
+            if after_epoch and after_epoch(row):
+                break
     network.cpu().eval().zero_grad()
     network.load_state_dict(progress.best_weights)
     return progress.history
@@ -100,12 +103,17 @@ def _feed_and_step(learner: Learner, lesson: Lesson, batch_size: int) -> tuple[D
 def _validation_feed(learner: Learner, lesson: Lesson) -> DirectFeed | CardFeed:
     if learner.device.type == "cpu":
         return DirectFeed(learner.kept, lesson, learner.kept.prediction_batch_size)
-    return CardFeed(learner.kept, lesson, 32 * learner.kept.prediction_batch_size, learner.device)
+    return CardFeed(learner.kept, lesson, GPU_BATCH_FACTOR * learner.kept.prediction_batch_size, learner.device)
 
 
 def _end_epoch(
     learner: Learner, n_steps: int, validation: DirectFeed | CardFeed, progress: Progress, keep_best: bool
 ) -> dict:
+    if distributed.is_initialized():
+        # Batch norms have seen different images on each rank.
+        for buffer in learner.kept.buffers():
+            if buffer.is_floating_point() and buffer.is_contiguous():
+                distributed.broadcast(buffer, 0)
     losses = torch.stack([learner.loss_sum / n_steps, _validation_loss(learner, validation)])
     if distributed.is_initialized():
         # All ranks must come to the same decision about stopping.

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -42,6 +43,7 @@ class Network(nn.Module, ABC):
     uses_times: Tensor
     training_symmetries: Tensor
     prediction_batch_size: int
+    compiles = False
 
     def __init__(self, camera: Camera, tasks: tuple[str, ...], uses_halo: bool, training_symmetries: list[int]) -> None:
         super().__init__()
@@ -90,9 +92,21 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def answers(self, batch: Batch, outputs: Tensor) -> dict[str, Tensor]: ...
 
+    def end_epoch(self, images: ImageSet, rows: IntArray) -> None:
+        """Called with the training rows, before the network is validated."""
+
+    def compiled(self, layers: nn.Module, grids: Tensor) -> Tensor:
+        """Runs layers whose shapes never change in training, through torch.compile if that was asked for."""
+        return _compiled_call()(layers, grids) if self.compiles and self.training else layers(grids)
+
     def loss(self, batch: Batch, outputs: Tensor) -> Tensor:
         by_task = self.losses(batch, outputs.float())
         return torch.stack([(loss * batch.targets[:, WEIGHT[task]]).mean() for task, loss in by_task.items()]).sum()
+
+
+@cache
+def _compiled_call() -> Callable[[nn.Module, Tensor], Tensor]:
+    return torch.compile(lambda layers, grids: layers(grids), dynamic=False)
 
 
 def adam(weight_decay: float = 0.0, square_decay: float = 0.999) -> Callable[..., torch.optim.Optimizer]:

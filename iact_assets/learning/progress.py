@@ -60,8 +60,11 @@ def load_progress(path: Path, fingerprint: str, learner: Learner) -> Progress:
         return Progress()
     if notes.get("fingerprint") != fingerprint:
         return Progress()
-    learner.network.load_state_dict(section(tensors, "network/"))
-    learner.kept.load_state_dict(section(tensors, "kept/"))
+    try:
+        learner.network.load_state_dict(section(tensors, "network/"))
+        learner.kept.load_state_dict(section(tensors, "kept/"))
+    except RuntimeError as error:
+        raise ValueError(f"{path} was written for other layers, by another version; delete it") from error
     state = {
         # Fused optimizers assume that their state lies in memory as its parameter does.
         index: {

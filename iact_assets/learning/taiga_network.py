@@ -11,6 +11,7 @@ from iact_assets.learning.batches import Batch
 from iact_assets.learning.grid_inputs import GridInputs
 from iact_assets.learning.network import Network, Recipe, adam
 from iact_assets.learning.settings import TrainingSettings
+from iact_assets.learning.sparse_stage import SparseStage
 from iact_assets.learning.targets import ENERGY_TEV, IS_GAMMA
 from iact_assets.science.arrays import FloatArray, IntArray
 from iact_assets.science.camera import Camera
@@ -18,13 +19,14 @@ from iact_assets.science.grids import symmetries
 from iact_assets.science.images import ImageSet
 
 _KERNELS = 32
+_SPARSE_SHARE = 0.08
 _LEAST_ENERGY = 0.01
 """In units of the mean target. The output is linear, so nothing else keeps it positive."""
 
 
 class TaigaNetwork(Network):
     target_scale: Tensor
-    prediction_batch_size = 64
+    prediction_batch_size = 128
 
     def __init__(self, camera: Camera, task: str, settings: TrainingSettings) -> None:
         turns = [index for index, symmetry in enumerate(symmetries(camera)) if not symmetry.is_mirror]
@@ -35,6 +37,7 @@ class TaigaNetwork(Network):
         if min(self.inputs.blank.shape[:2]) < 8:
             raise ValueError(f"{camera.name} is too small for the TAIGA network, which needs a grid of 8x8")
         self.convolutions = nn.Sequential(*_stage(1), *_stage(_KERNELS), *_stage(_KERNELS))
+        self.sparse_stage = SparseStage((self.inputs.blank.shape[0], self.inputs.blank.shape[1]), _pool())
         n_flat = _KERNELS * (self.inputs.blank.shape[0] // 8) * (self.inputs.blank.shape[1] // 8)
         self.first_dense = nn.Sequential(nn.Flatten(), nn.Linear(n_flat, 32), nn.ReLU())
         self.rest = nn.Sequential(nn.Dropout(0.5), nn.Linear(32, 16), nn.ReLU(), nn.Dropout(0.5), nn.Linear(16, 1))
@@ -58,7 +61,12 @@ class TaigaNetwork(Network):
         return self.inputs.encode(images, rows, *self.detail)
 
     def forward(self, batch: Batch, symmetry: Tensor | None) -> tuple[Tensor, Tensor]:
-        latent = self.first_dense(self.convolutions(self.inputs(batch, symmetry)))
+        grids = self.inputs(batch, symmetry)
+        if grids.device.type == "cpu" and len(batch.pixel_values) < _SPARSE_SHARE * grids.numel():
+            features = self.convolutions[3:](self.sparse_stage(grids, self.convolutions[0]))
+        else:
+            features = self.compiled(self.convolutions, grids)
+        latent = self.first_dense(features)
         return self.rest(latent)[:, 0], latent
 
     def losses(self, batch: Batch, outputs: Tensor) -> dict[str, Tensor]:
@@ -78,7 +86,11 @@ class TaigaNetwork(Network):
 
 def _stage(channels_in: int) -> list[nn.Module]:
     convolution = nn.Conv2d(channels_in, _KERNELS, 3, padding=1)
-    return [convolution, nn.ReLU(inplace=True), nn.AvgPool2d(3, stride=2, ceil_mode=True), nn.Dropout(0.1)]
+    return [convolution, nn.ReLU(inplace=True), _pool(), nn.Dropout(0.1)]
+
+
+def _pool() -> nn.AvgPool2d:
+    return nn.AvgPool2d(3, stride=2, ceil_mode=True)
 
 
 def _adagrad(parameters: Iterable[nn.Parameter], rate: float, device: torch.device) -> torch.optim.Optimizer:

@@ -11,8 +11,6 @@ from iact_assets.learning.devices import choose_device
 from iact_assets.learning.feeding import Lesson
 from iact_assets.learning.loop import EpochCallback, fit
 from iact_assets.learning.model import TASKS_OF_NETWORK, Model
-from iact_assets.learning.network import Network
-from iact_assets.learning.progress import weights_of
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.shower_layers import size_for
 from iact_assets.learning.targets import single_source, teaching_rows, true_sources_deg
@@ -65,7 +63,7 @@ def train_model(
                 network.adapt(*sample)
             resume = None
             if resume_dir is not None:
-                fingerprint = _fingerprint(network, training, validation, settings)
+                fingerprint = _fingerprint(parent, training, validation, settings)
                 resume = (resume_dir / f"network{number}.safetensors", fingerprint)
             model.history += fit(network, training, validation, settings, resume, after_epoch)
     rows, targets = teaching_rows(images.columns, validation_rows, model.tasks)
@@ -112,10 +110,13 @@ def _starting_model(
     return Model(images.camera, tasks, settings, size_for(len(rows), settings.width_factor), source_deg)
 
 
-def _fingerprint(network: Network, training: Lesson, validation: Lesson, settings: TrainingSettings) -> str:
-    """Of all that decides a training's course. Keys and sizes stand in for the pixels."""
-    digest = xxhash.xxh3_128(repr(replace(settings, progress_bar=False)).encode())
-    for tensor in weights_of(network).values():
+def _fingerprint(parent: Model | None, training: Lesson, validation: Lesson, settings: TrainingSettings) -> str:
+    """Of all that decides a training's course. Keys and sizes stand in for the pixels.
+
+    It leaves out the machine, so that one can finish what another began.
+    """
+    digest = xxhash.xxh3_128(repr(replace(settings, progress_bar=False, device="auto")).encode())
+    for tensor in parent.weights().values() if parent else ():
         digest.update(tensor.numpy().tobytes())
     for images, rows, targets in (training, validation):
         digest.update(targets.tobytes())

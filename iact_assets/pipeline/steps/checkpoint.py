@@ -4,7 +4,7 @@ import shutil
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.pipeline.provenance import model_entry
@@ -12,6 +12,10 @@ from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.step import Step, Task
 from iact_assets.store.objects import Summary, fingerprint
 from iact_assets.store.records import Result
+
+if TYPE_CHECKING:
+    from iact_assets.learning.model import Model
+    from iact_assets.pipeline.training_data import TrainingData
 
 _INCIDENTAL = ("device", "compile_on_gpu", "progress_bar")
 _NEEDED_BY_NETWORK = {"taiga": {"gammaness", "energy"}, "cta": {"gammaness"}}
@@ -36,15 +40,21 @@ def recipe(settings: TrainingSettings) -> dict[str, Any]:
     return {name: value for name, value in asdict(settings).items() if value != usual[name] and name not in _INCIDENTAL}
 
 
-def _make(snapshot: Snapshot, tensors: Result, folder: Path) -> Summary:
+def trained(snapshot: Snapshot, tensors: Result) -> tuple["Model", "TrainingData", Path]:
+    """The model, its data, and the folder that keeps its progress until the model is stored."""
     from iact_assets.learning.training import train_model
     from iact_assets.pipeline.training_data import TrainingData
-    from iact_assets.reports.figures import png_bytes
-    from iact_assets.reports.model_figures import learning_curve_figure
 
     settings, data = snapshot.settings.training, TrainingData.of(snapshot, tensors)
     resume = snapshot.layout.resume_folder(fingerprint(tensors.cut, tensors.fingerprint, recipe(settings)))
-    model = train_model(data.images, data.train, data.validation, settings, resume_dir=resume)
+    return train_model(data.images, data.train, data.validation, settings, resume_dir=resume), data, resume
+
+
+def _make(snapshot: Snapshot, tensors: Result, folder: Path) -> Summary:
+    from iact_assets.reports.figures import png_bytes
+    from iact_assets.reports.model_figures import learning_curve_figure
+
+    settings, (model, data, resume) = snapshot.settings.training, trained(snapshot, tensors)
     model.save(folder)
     (folder / "learning_curve.png").write_bytes(png_bytes(learning_curve_figure(model.history)))
     shutil.rmtree(resume, ignore_errors=True)

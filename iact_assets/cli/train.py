@@ -1,0 +1,42 @@
+"""iact train."""
+
+from typing import Annotated
+
+import typer
+
+from iact_assets.cli.console import HomeOption, open_home, print_table
+from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.step import run_step
+from iact_assets.pipeline.steps import checkpoint, tensors
+from iact_assets.store.layout import StoreError
+
+
+def train(
+    cut: Annotated[int | None, typer.Option(help="Only this intensity cut, in p.e.")] = None, home: HomeOption = None
+) -> None:
+    """Train the networks that are out of date. Under torchrun, all ranks share each training."""
+    from iact_assets.learning.distributed import torchrun_group
+
+    layout = open_home(home)
+    settings = Snapshot.take(layout).settings
+    if cut is not None and cut not in settings.cuts:
+        raise StoreError(f"There is no cut at {cut} p.e.; intensity_cuts has {list(settings.cuts)}.")
+    cuts = settings.cuts if cut is None else [cut]
+    for each in cuts:
+        run_step(layout, tensors.STEP, each)
+    snapshot = Snapshot.take(layout)
+    with torchrun_group(settings.training.device) as rank:
+        for each in cuts:
+            done = snapshot.results(checkpoint.STEP.name, each)
+            for task in checkpoint.plan(snapshot, each):
+                if task.scope not in done or done[task.scope].fingerprint != task.fingerprint:
+                    checkpoint.trained(snapshot, snapshot.results(tensors.STEP.name, each)[task.scope])
+    if rank == 0:
+        # The step finds each training finished, and only has to record it.
+        results = [result for each in cuts for result in run_step(layout, checkpoint.STEP, each).results]
+        if not results:
+            raise StoreError(
+                "There are too few labelled images to train on. Add some with `iact run --until features`."
+            )
+        rows = [(result.scope, result.cut, result.summary["shown"]["model"]) for result in results]
+        print_table(("camera", "cut", "model"), rows)
