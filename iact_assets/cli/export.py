@@ -36,8 +36,12 @@ def export(
         raise StoreError(f"{out}: is inside the inbox or the store. Export to another folder.")
     if out.exists() and not out.is_dir():
         raise StoreError(f"{out}: is not a folder.")
-    snapshot, cut = _up_to_date(updater, UPDATE), cuts[0] if cut is None else cut
-    exit_with_errors(updater.errors)  # what is in the store may be out of date
+    updater.ingest()
+    n_bad_files = len(updater.errors)
+    updater.run_job(UPDATE)
+    snapshot, cut = updater.finish(), cuts[0] if cut is None else cut
+    if len(updater.errors) > n_bad_files:  # a step failed, so the store may hold results that are out of date
+        exit_with_errors(updater.errors)
     if level is Level.dl2:
         for path, remark in export_dl2(snapshot, cut, out):
             print(path)
@@ -50,6 +54,7 @@ def export(
         for camera, result in snapshot.results("dl3", cut).items():
             for note in result.summary["notes"]:
                 say(f"{camera}: {note}.")
+    exit_with_errors(updater.errors)
 
 
 def report(
@@ -60,16 +65,12 @@ def report(
 ) -> None:
     """Bring the analysis up to date, write its report as one HTML page, and print the path."""
     updater = Updater(open_home(home))
-    snapshot = _up_to_date(updater, UPDATE, SUMMARISE)
+    updater.ingest()
+    updater.run_job(UPDATE)
+    updater.run_job(SUMMARISE)
+    snapshot = updater.finish()
     for result in snapshot.results("report", None).values():
         print(shutil.copyfile(snapshot.folder_of(result) / PAGE, out or report_path(snapshot)))
     exit_with_errors(updater.errors)
     if not snapshot.files:
         raise StoreError(f"There is nothing to report on yet. Put event files in {snapshot.layout.inbox}.")
-
-
-def _up_to_date(updater: Updater, *jobs: str) -> Snapshot:
-    updater.ingest()
-    for job in jobs:
-        updater.run_job(job)
-    return updater.finish()

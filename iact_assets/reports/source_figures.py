@@ -13,12 +13,19 @@ from iact_assets.reports.detection import Detection
 from iact_assets.reports.figures import new_figure
 from iact_assets.reports.irfs import Irfs
 from iact_assets.reports.regions import theta2_edges_deg2
+from iact_assets.reports.response import Response
 from iact_assets.reports.selection import Cuts
 from iact_assets.reports.sky_map import HALF_WIDTH_IN_OFFSETS, significance_map
 
 DPI = 95
 FEW_PROTONS = 10
 _PANEL_INCHES = (4.0, 3.4)
+_CURVES = {
+    "angular_resolution": ("Angular resolution", "68% containment / deg"),
+    "energy_resolution": ("Energy resolution", "68% of |reco / true - 1|"),
+    "min_gammaness": ("Gammaness cut", "lowest gammaness kept"),
+    "max_theta": ("Theta cut", "largest theta kept / deg"),
+}
 
 
 def detection_figure(detection: Detection, cuts: Cuts) -> Figure:
@@ -65,38 +72,51 @@ def sensitivity_figure(by_model: Mapping[str, Irfs], hours: float) -> Figure | N
 
 
 def response_figure(by_model: Mapping[str, Irfs]) -> Figure:
-    """Effective area, resolutions and cuts of each model, and the energy dispersion of the first."""
-    figure, (area, dispersion, *panels) = new_figure(3, 2, panel_inches=(4.0, 3.1))
-    curves = {
-        "angular_resolution": ("68% containment / deg", "Angular resolution"),
-        "energy_resolution": ("68% of |reco / true - 1|", "Energy resolution"),
-        "min_gammaness": ("lowest gammaness kept", "Gammaness cut"),
-        "max_theta": (r"largest $\theta$ kept / deg", "Theta cut"),
-    }
-    for number, (name, irfs) in enumerate(by_model.items()):
-        for axes, (column, (label, title)) in zip(panels, curves.items(), strict=True):
+    """Effective area, resolutions and cuts of each model, and the first one's dispersion, as far as they are known."""
+    first = next(iter(by_model.values()))
+    curves = [column for column in _CURVES if np.isfinite(first.performance[column]).any()]
+    n_panels = len(curves) + (2 if first.response else 0)
+    n_columns = 2 if n_panels == 4 else min(n_panels, 3)
+    figure, panels = new_figure(n_columns, -(-n_panels // n_columns), panel_inches=(4.0, 3.1))
+    for unused in panels[n_panels:]:
+        unused.remove()
+    if first.response:
+        _draw_areas(panels.pop(0), by_model)
+        _draw_dispersion(panels.pop(0), first.response, _wobble_ring(first.response, first.cuts))
+    for axes, column in zip(panels, curves, strict=False):
+        for name, irfs in by_model.items():
             axes.plot(_centres(irfs.cuts.energy_edges_tev), irfs.performance[column], ".-", label=name)
-            axes.set(xscale="log", xlabel="reconstructed energy / TeV", ylabel=label, title=title)
-        if response := irfs.response:
-            rings = response.offset_edges_deg
-            ring = int(np.clip(np.digitize(irfs.cuts.wobble_offset_deg, rings) - 1, 0, len(rings) - 2))
-            values, errors = response.area_m2[:, ring], response.area_uncert_m2[:, ring]
-            centres = _centres(response.true_edges_tev)
-            area.errorbar(centres[values > 0], values[values > 0], errors[values > 0], fmt=".-", color=f"C{number}")
-            area.set(xscale="log", yscale="log", xlabel="true energy / TeV", ylabel="area after cuts / m$^2$")
-            area.set_title(f"Effective area, {rings[ring]:.2g} to {rings[ring + 1]:.2g} deg off axis", size="medium")
-            if number == 0:
-                shares = response.dispersion[..., ring] * np.diff(response.migration_edges) * (values > 0)[:, None]
-                mesh = dispersion.pcolormesh(response.true_edges_tev, response.migration_edges, shares.T, cmap="Blues")
-                dispersion.set(xscale="log", yscale="log", ylim=(0.2, 5), title=f"Energy dispersion, {name}")
-                dispersion.set(xlabel="true energy / TeV", ylabel="reco / true energy")
-                dispersion.set_yticks([0.2, 0.5, 1, 2, 5], ["0.2", "0.5", "1", "2", "5"])
-                dispersion.set_yticks([], minor=True)
-                figure.colorbar(mesh, ax=dispersion, label="share of gammas")
-    for axes in (area, dispersion):
-        axes.set_visible(axes.has_data())
+        axes.set(xscale="log", xlabel="reconstructed energy / TeV", title=_CURVES[column][0], ylabel=_CURVES[column][1])
     panels[0].legend(fontsize="small")
     return figure
+
+
+def _wobble_ring(response: Response, cuts: Cuts) -> int:
+    return int(np.digitize(cuts.wobble_offset_deg, response.offset_edges_deg[1:-1]))
+
+
+def _draw_areas(axes: Axes, by_model: Mapping[str, Irfs]) -> None:
+    for number, irfs in enumerate(by_model.values()):
+        if response := irfs.response:
+            ring = _wobble_ring(response, irfs.cuts)
+            points = np.array(
+                [_centres(response.true_edges_tev), response.area_m2[:, ring], response.area_uncert_m2[:, ring]]
+            )
+            axes.errorbar(*points[:, points[1] > 0], fmt=".-", color=f"C{number}")
+            axes.set_title("Effective area, {:.2g} to {:.2g} deg off axis".format(*response.offset_edges_deg[ring:]))
+    axes.set(xscale="log", xlabel="true energy / TeV", ylabel="area after cuts / m$^2$")
+    axes.set_yscale("log" if any(len(line.get_xydata()) for line in axes.lines) else "linear")
+
+
+def _draw_dispersion(axes: Axes, response: Response, ring: int) -> None:
+    is_seen = response.area_m2[:, [ring]] > 0
+    shares = response.dispersion[..., ring] * np.diff(response.migration_edges) * is_seen
+    mesh = axes.pcolormesh(response.true_edges_tev, response.migration_edges, shares.T, cmap="Blues")
+    axes.set(xscale="log", yscale="log", ylim=(0.2, 5), title="Energy dispersion of the network")
+    axes.set(xlabel="true energy / TeV", ylabel="reco / true energy")
+    axes.set_yticks([0.2, 0.5, 1, 2, 5], ["0.2", "0.5", "1", "2", "5"])
+    axes.set_yticks([], minor=True)
+    axes.figure.colorbar(mesh, ax=axes, label="share of gammas")
 
 
 def _draw_theta2(axes: Axes, detection: Detection, cuts: Cuts) -> None:
