@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from iact_assets.cli.console import HomeOption, open_home, say
-from iact_assets.pipeline.graph import JOB_STEPS, REFINE
 from iact_assets.pipeline.publish import publish
 from iact_assets.pipeline.snapshot import HOME_VARIABLE
 from iact_assets.store.layout import StoreError
@@ -23,12 +22,11 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, home: HomeOp
     from iact_assets.defs.partitions import sync_partitions
 
     layout = open_home(home)
+    snapshot = publish(layout)
+    nightly_schedule(snapshot.settings.automation)  # refuses a bad cron line
     with socket.socket() as probe:
         if probe.connect_ex((_HOST, port)) == 0:
             raise StoreError(f"Port {port} is in use, perhaps by another `iact ui`. Choose one with --port.")
-    snapshot = publish(layout)
-    if JOB_STEPS[REFINE]:
-        nightly_schedule(snapshot.settings.automation)  # refuses a bad cron line
     with open_instance(layout) as instance:
         sync_partitions(instance, snapshot)
     say(f"Watching {layout.inbox}\nOpen http://{_HOST}:{port} once the server is up; Ctrl-C stops it.")

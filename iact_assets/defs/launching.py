@@ -2,9 +2,12 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
+from sqlalchemy.exc import OperationalError
 
 from iact_assets.defs.assembly import definitions_for
 from iact_assets.defs.instance import open_instance
@@ -12,7 +15,7 @@ from iact_assets.defs.partitions import file_range_tags, sync_partitions
 from iact_assets.defs.run_history import live_runs
 from iact_assets.pipeline.graph import INGEST
 from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.store.layout import Layout
+from iact_assets.store.layout import Layout, StoreError
 
 
 class _Progress(logging.Handler):
@@ -33,22 +36,36 @@ def _progress_logger(context: dg.InitLoggerContext) -> logging.Logger:
     return logger
 
 
+@contextmanager
+def _plain_history_errors() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as error:
+        raise StoreError(
+            f"The run history cannot be written ({error.orig}). Perhaps the disk is full. Completed work is kept."
+        ) from error
+
+
 class Launcher:
+    @_plain_history_errors()
     def __init__(self, layout: Layout) -> None:
         self._layout, self._instance = layout, open_instance(layout)
         self._definitions = definitions_for(layout.root, loggers={"progress": _progress_logger})
         live_runs(self._instance, layout)
 
+    @_plain_history_errors()
     def ingest(self, file_ids: list[str]) -> list[str]:
         """Returns the errors, as does `run_steps`."""
         sync_partitions(self._instance, Snapshot.take(self._layout))
         return self._execute(INGEST, tags=file_range_tags(self._instance, file_ids))
 
+    @_plain_history_errors()
     def run_steps(self, job: str, steps: list[str], cut: int | None) -> list[str]:
         sync_partitions(self._instance, Snapshot.take(self._layout))
         partition = None if cut is None else str(cut)
         return self._execute(job, partition_key=partition, asset_selection=[dg.AssetKey(name) for name in steps])
 
+    @_plain_history_errors()
     def run_configured(self, job: str, configs: dict[str, dict[str, Any]]) -> list[str]:
         """`configs` holds each asset's Config, by name."""
         return self._execute(job, {name: {"config": config} for name, config in configs.items()})

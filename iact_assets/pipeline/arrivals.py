@@ -1,6 +1,6 @@
 """Telling files that are complete from files, and deliveries, that are still on their way."""
 
-import time
+from time import sleep, time
 
 from iact_assets.pipeline import files
 from iact_assets.pipeline.snapshot import Snapshot
@@ -15,8 +15,8 @@ def still_growing(snapshot: Snapshot, records: list[FileRecord]) -> set[str]:
     """The file_ids of those that change under a short watch. Files that have been at rest cost no wait."""
     stamps = {record.file_id: files.stamp_of(snapshot.path_of(record)) for record in records}
     watch_s = min(LONGEST_WATCH_S, snapshot.settings.automation.settle_seconds)
-    rests_s = [abs(time.time() - stamp[2] / 1e9) for stamp in stamps.values() if stamp]
-    time.sleep(max(0, watch_s - min(rests_s, default=watch_s)))
+    rests_s = [abs(time() - stamp[2] / 1e9) for stamp in stamps.values() if stamp]
+    sleep(max(0, watch_s - min(rests_s, default=watch_s)))
     return {record.file_id for record in records if files.stamp_of(snapshot.path_of(record)) != stamps[record.file_id]}
 
 
@@ -30,7 +30,7 @@ def simulations_are_arriving(snapshot: Snapshot) -> bool:
         return True
     labelled = filter(_is_labelled, snapshot.files.values())
     latest_s = max((snapshot.folder_of(file).stat().st_mtime for file in labelled), default=0)
-    if time.time() - latest_s > LONGEST_PAUSE_IN_DELIVERY_S:
+    if time() - latest_s > LONGEST_PAUSE_IN_DELIVERY_S:
         return False
     # rsync and browsers copy under a name that is no event file's.
     unfinished = (path for path in snapshot.layout.inbox.rglob("*") if not is_event_file(path))

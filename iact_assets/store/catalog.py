@@ -13,7 +13,7 @@ from typing import Any
 from iact_assets.science.columns import SPLITS
 from iact_assets.store.duplicates import Shadow
 from iact_assets.store.event_paths import features_file, pixels_file, shadowed_file
-from iact_assets.store.layout import Layout, flush_to_disk
+from iact_assets.store.layout import Layout, StoreError, flush_to_disk
 from iact_assets.store.records import Ingested, Result
 from iact_assets.store.sql_text import NO_DOWNLOADS, literal, parquet_scan
 from iact_assets.store.views import VIEWS
@@ -65,11 +65,16 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 def publish_catalog(layout: Layout, state: str, contents: Contents) -> None:
     """`state` is a fingerprint of what the contents came from. The caller holds the catalog lock."""
+    import duckdb
+
     partial = layout.new_scratch_path()
     folder = layout.catalogs / partial.name.removeprefix("partial-")
     partial.mkdir()
     try:
-        _build(layout, partial / DATABASE, contents)
+        try:
+            _build(layout, partial / DATABASE, contents)
+        except duckdb.Error as error:
+            raise StoreError(f"{layout.catalog_link}: cannot be rebuilt: {error}") from error
         # Clients open the linked file, perhaps for writing, which locks others out. `iact sql` uses this copy.
         shutil.copy2(partial / DATABASE, partial / UNTOUCHED_COPY)
         manifest = {"root": str(layout.root), "state": state, "objects": sorted(contents.objects)}
