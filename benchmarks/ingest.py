@@ -61,7 +61,7 @@ def _ours(file: Path, n_images: int) -> tuple[Cost, int]:
         (home / "iact.toml").write_text("[automation]\nsettle_seconds = 0\n")
         cost = time_iact(home, "run", file, "--until", "features")
         with duckdb.connect(home / "features.duckdb", read_only=True) as catalog:
-            (n_rows,) = catalog.sql("SELECT count(hillas_width) FROM hillas_features").fetchone()
+            ((n_rows,),) = catalog.execute("SELECT count(hillas_width) FROM hillas_features").fetchall()
         if n_rows < 0.3 * n_images:
             raise RuntimeError(f"only {n_rows} of {n_images} images have features")
         return cost, sum(path.lstat().st_size for path in home.rglob("*") if path.is_file())

@@ -1,6 +1,7 @@
 """Cleaning and all image parameters, in memory and on one core, beside ctapipe's functions on the same images."""
 
 import argparse
+from functools import partial
 
 import astropy.units as u
 import numba
@@ -15,7 +16,7 @@ from benchmarks.speed_events import sample_batch
 from iact_assets.science.cleaning_settings import Cleaning, default_cleaning
 from iact_assets.science.events import SHOWER_EVENT, EventBatch
 from iact_assets.science.known_cameras import known_cameras
-from iact_assets.science.processing import MIN_PIXELS, process_batch
+from iact_assets.science.processing import HALO_RINGS, MIN_PIXELS, process_batch
 
 TARGET = 100
 SMALL_BATCH = 100
@@ -28,12 +29,13 @@ def run(quick: bool) -> list[Comparison]:
         showers = batch.take(batch.columns["event_type"] == SHOWER_EVENT)
         n_threads = numba.get_num_threads()
         numba.set_num_threads(1)
-        comparisons += [_compare(showers, quick, TARGET), _compare(showers.take(slice(SMALL_BATCH)), quick, None)]
+        comparisons += [*_compare(showers, quick, TARGET), _compare(showers.take(slice(SMALL_BATCH)), quick, None)[0]]
         numba.set_num_threads(n_threads)
     return comparisons
 
 
-def _compare(batch: EventBatch, quick: bool, target: float | None) -> Comparison:
+def _compare(batch: EventBatch, quick: bool, target: float | None) -> list[Comparison]:
+    """The work that both do, and then ours with the halo that the store also keeps for the networks."""
     camera, cleaning = batch.camera, default_cleaning(batch.camera.name)
     geometry = CameraGeometry(
         camera.name, np.arange(camera.n_pixels), camera.pix_x_m * u.m, camera.pix_y_m * u.m,
@@ -45,10 +47,14 @@ def _compare(batch: EventBatch, quick: bool, target: float | None) -> Comparison
     sizes_pe = process_batch(warm_up, cleaning).kept.columns["hillas_intensity"]
     np.testing.assert_allclose(sizes_pe, _with_ctapipe(warm_up, geometry, cleaning), rtol=1e-5)
 
-    ours = time_call(lambda: process_batch(batch, cleaning), repeats=20)
     theirs = time_call(lambda: _with_ctapipe(batch, geometry, cleaning), repeats=1 if quick else 3)
-    path = f"Cleaning and parameters, {len(batch):,} {camera.name} images"
-    return Comparison(path, "images/CPU-s", len(batch) / ours.cpu_s, "ctapipe", len(batch) / theirs.cpu_s, target)
+    path, rows = f"Cleaning and parameters, {len(batch):,} {camera.name} images", []
+    for name, halo_rings, goal in ((path, 0, target), (f"{path}, with halo", HALO_RINGS, None)):
+        ours = time_call(partial(process_batch, batch, cleaning, halo_rings), repeats=20)
+        rows.append(
+            Comparison(name, "images/CPU-s", len(batch) / ours.cpu_s, "ctapipe", len(batch) / theirs.cpu_s, goal)
+        )
+    return rows
 
 
 def _with_ctapipe(batch: EventBatch, geometry: CameraGeometry, cleaning: Cleaning) -> list[float]:

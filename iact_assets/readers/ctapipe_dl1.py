@@ -64,7 +64,8 @@ class _ArrayEvents:
         self._info = info
         self._triggers = EventLookup(triggers) if triggers else None
         self._showers = EventLookup(showers) if showers else None
-        self._pointing = Pointing(file, info, is_simulation=showers is not None)
+        self._is_simulation = showers is not None or bool(info.productions)
+        self._pointing = Pointing(file, info, self._is_simulation)
 
     def start(self, telescope_table: Table) -> None:
         for name in ID_COLUMNS:
@@ -76,9 +77,10 @@ class _ArrayEvents:
     def columns(self, ids: Columns) -> Columns:
         columns = ids | self._trigger_columns(ids)
         columns |= self._pointing.columns(ids, columns["trigger_time"])
+        if self._is_simulation:
+            del columns["trigger_time"]
         if self._showers is None:
             return columns
-        del columns["trigger_time"]
         table, (rows, found) = self._showers.table, self._showers.find(ids)
         primary = table.require("true_shower_primary_id", "mc_shower_primary_id")
         columns["true_shower_primary_id"] = np.where(found, rows[primary].astype(np.int64), UNKNOWN)
@@ -99,6 +101,6 @@ class _ArrayEvents:
                 columns["trigger_time"] = np.where(found, unix_times(table, rows, time_column), np.nan)
             if "event_type" in table:
                 return columns | {"event_type": np.where(found, rows["event_type"].astype(np.int64), UNKNOWN_EVENT)}
-        if self._showers is None:
+        if not self._is_simulation:
             self._info.note("The file records no event types, so all events are taken as showers.")
         return columns

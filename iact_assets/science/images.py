@@ -98,23 +98,12 @@ def sparsify(
     """
     n_chosen = np.empty(len(rows), np.int64)
     # The halo is listed in the spare places after each image's selected pixels.
-    run_on_threads(
-        _add_halo,
-        len(rows),
-        charge_pe,
-        rows,
-        camera.neighbors,
-        halo_rings,
-        selection.pixels,
-        selection.n_pixels,
-        n_chosen,
-    )
+    pixels, n_masked = selection.pixels, selection.n_pixels
+    run_on_threads(_add_halo, len(rows), charge_pe, rows, camera.neighbors, halo_rings, pixels, n_masked, n_chosen)
     offsets = offsets_of(n_chosen)
     arrays = [np.empty(offsets[-1], dtype) for dtype in PIXEL_ARRAYS.values()]
     times = np.empty((0, 0), np.float32) if peak_time_ns is None else peak_time_ns
-    run_on_threads(
-        _gather_pixels, len(rows), charge_pe, times, rows, selection.pixels, selection.n_pixels, offsets, *arrays
-    )
+    run_on_threads(_gather_pixels, len(rows), charge_pe, times, rows, pixels, n_masked, offsets, *arrays)
     return SparseImages(offsets, *arrays)
 
 
@@ -131,30 +120,34 @@ def _add_halo(
     n_chosen: IntArray,
 ) -> None:
     n_camera = len(neighbors)
-    # The spare last place is where the neighbour -1 of a border pixel lands.
-    seen_in, queue = np.full(n_camera + 1, -1, np.int32), np.empty(n_camera + 1, np.uint16)
+    # Unsigned indices spare numba its check for negative ones. The neighbour -1 lands on a spare last place.
+    around = (neighbors % (n_camera + 1)).astype(np.uint16)
+    is_unseen, queue = np.ones(n_camera + 1, np.uint8), np.empty(n_camera + 1, np.uint16)
+    is_unseen[n_camera] = 0
     for image in range(start, stop):
-        row = rows[image]
-        n_queued, ring_start, seen_in[n_camera] = n_masked[row], 0, image
-        for entry in range(n_queued):
-            queue[entry], seen_in[pixels[row, entry]] = pixels[row, entry], image
+        charge, listed = charge_pe[rows[image]], pixels[rows[image]]
+        count = n_queued = np.uint64(n_masked[rows[image]])
+        for entry in range(count):
+            queue[entry], is_unseen[listed[entry]] = listed[entry], 0
         for pixel in range(n_camera if halo_rings == ALL_PIXELS else 0):
             queue[n_queued] = pixel
-            n_queued += seen_in[pixel] != image
+            n_queued += is_unseen[pixel]
+        ring_start = np.uint64(0)
         for _ in range(halo_rings):
             ring_end = n_queued
             for entry in range(ring_start, ring_end):
-                for slot in range(neighbors.shape[1]):
-                    other = neighbors[queue[entry], slot]
+                inner = queue[entry]
+                for slot in range(around.shape[1]):
+                    other = around[inner, slot]
                     queue[n_queued] = other
-                    n_queued += seen_in[other] != image
-                    seen_in[other] = image
+                    n_queued += is_unseen[other]
+                    is_unseen[other] = 0
             ring_start = ring_end
-        count = n_masked[row]
         for entry in range(count, n_queued):
-            pixels[row, count] = queue[entry]
-            count += 0 < abs(charge_pe[row, queue[entry]]) < np.inf
+            listed[count], size = queue[entry], abs(charge[queue[entry]])
+            count += np.uint64((size > 0) & (size < np.inf))
         n_chosen[image] = count
+        is_unseen[:n_camera] = 1
 
 
 @njit(cache=True, nogil=True)
