@@ -40,8 +40,8 @@ def running(command, log, **options):
         yield process
     finally:
         with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGINT)
-            process.wait(10)
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(3)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()

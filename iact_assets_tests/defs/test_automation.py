@@ -1,0 +1,84 @@
+"""The sensors' rarer paths, without a daemon. system/test_unattended.py has the usual ones."""
+
+from dataclasses import replace
+
+import dagster as dg
+import pytest
+
+from iact_assets.defs import run_history
+from iact_assets.defs.assembly import definitions_for
+from iact_assets.defs.automation import new_files, out_of_date
+from iact_assets.defs.resources import run_lock_name
+from iact_assets.pipeline import files
+from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.store.layout import Layout
+from iact_assets.store.ledger import change_ledger
+from iact_assets_tests.small_analysis import QUICK_SETTINGS
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
+
+class Daemon:
+    """Evaluates sensors, and starts runs that then do nothing, as if killed."""
+
+    def __init__(self, home):
+        self.instance, self.definitions = dg.DagsterInstance.ephemeral(), definitions_for(home.root)
+
+    def tick(self, sensor):
+        context = dg.build_sensor_context(
+            instance=self.instance, definitions=self.definitions, resources=self.definitions.resources
+        )
+        with context:
+            return sensor.evaluate_tick(context)
+
+    def start(self, request, status=dg.DagsterRunStatus.STARTED):
+        job = self.definitions.resolve_job_def(request.job_name)
+        return self.instance.create_run_for_job(job, tags=request.tags, status=status)
+
+
+@pytest.fixture
+def untrained(home, monkeypatch):
+    monkeypatch.setitem(run_history._GRACE_S, dg.DagsterRunStatus.STARTED, -1)
+    home.drop("gammas.npz")
+    home.iact("run", "--until", "features")
+    return home
+
+
+def test_runs_that_keep_being_killed_end_as_failed_until_the_settings_change(untrained):
+    untrained.configure(QUICK_SETTINGS.replace("[automation]", "[automation]\nmax_attempts = 2"))
+    daemon = Daemon(untrained)
+    for _ in range(2):
+        run = daemon.start(*daemon.tick(out_of_date).run_requests)
+        with Layout.open(untrained.root).lock(run_lock_name(run.run_id)):
+            assert daemon.tick(out_of_date).skip_message == "A run is under way."
+    assert "update_cut" not in [request.job_name for request in daemon.tick(out_of_date).run_requests]
+    assert all(run.is_failure for run in daemon.instance.get_runs())
+    assert "failed: square_tensors above 50 p.e.: every attempt ended" in untrained.iact("status").out
+    untrained.configure(f"{QUICK_SETTINGS}batch_size = 8")
+    assert [request.job_name for request in daemon.tick(out_of_date).run_requests] == ["update_cut"]
+
+
+def test_a_cancelled_run_is_not_started_again(untrained):
+    daemon = Daemon(untrained)
+    daemon.start(*daemon.tick(out_of_date).run_requests, status=dg.DagsterRunStatus.CANCELED)
+    assert "update_cut" not in [request.job_name for request in daemon.tick(out_of_date).run_requests]
+    assert "its run was cancelled" in untrained.iact("status").out
+
+
+def test_a_file_that_kills_its_reader_is_shown_as_failed_and_left_until_it_changes(home):
+    layout, path = Layout.open(home.root), home.drop("gammas.npz")
+    files.register(layout, [path])
+    (record,) = Snapshot.take(layout).ledger.files.values()
+    with change_ledger(layout) as change:
+        change.put(replace(record, n_failures=3, failed_stamp=files.stamp_of(path)))
+    daemon = Daemon(home)
+    assert not daemon.tick(new_files).run_requests
+    assert f"failed: {path}: every attempt ended" in home.iact("status").out
+    home.drop("gammas.npz", rows=slice(0, 30))
+    assert len(daemon.tick(new_files).run_requests) == 1
+
+
+def test_iact_ui_refuses_a_bad_cron_line_which_does_not_keep_the_definitions_from_loading(home):
+    home.configure("[automation]\nnightly_cron = '0 25 * * *'")
+    assert [schedule.cron_schedule for schedule in definitions_for(home.root).schedules] == ["0 2 * * *"]
+    assert "nightly_cron is '0 25 * * *'" in home.iact("ui", status=1).err
