@@ -65,7 +65,7 @@ def _taiga(options: argparse.Namespace) -> None:
 def _transfer(options: argparse.Namespace) -> None:
     from benchmarks.simulator_transfer import draw_transfer, print_transfer, transfer
 
-    result = transfer(not options.default_spectrum, options.size, options.seed)
+    result = transfer(options.gammas, options.size, options.seed)
     print_transfer(result)
     draw_transfer(result, options.plots)
 
@@ -77,7 +77,9 @@ def main() -> None:
     parser.add_argument("--size", type=float, default=1.0, help="Multiplies the numbers of events.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plots", type=Path, help="A folder for the overlay plots.")
-    parser.add_argument("--default-spectrum", action="store_true", help="Transfer from gammas of 1 to 300 TeV.")
+    parser.add_argument(
+        "--gammas", choices=("diffuse", "point", "default"), default="diffuse", help="To transfer from."
+    )
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")

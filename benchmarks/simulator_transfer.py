@@ -20,8 +20,12 @@ from iact_assets.science.metrics import bootstrap_error, energy_bias, energy_err
 from iact_assets.simulation.settings import SimulationSettings
 
 ERROR_TARGET, BIAS_TARGET = 0.40, 0.15
+_REAL_SPECTRUM = {"energy_tev": (20, 200), "spectral_index": -1}
+_REAL_SOURCE = {"point_like": True, "offset_deg": 1.209, "wobble_angle_deg": 44.4}
+GAMMA_RUNS = {"point": _REAL_SPECTRUM | _REAL_SOURCE, "diffuse": _REAL_SPECTRUM, "default": {}}
 _OBSERVED = REAL_DATA / "taiga" / "observed_2017-10-28.npz"
 _LEAST_PE = 50
+_EPOCHS = 10
 
 
 @dataclass(frozen=True)
@@ -33,19 +37,19 @@ class Transfer:
     scores: dict[str, Columns]
 
 
-def transfer(like_real: bool, size: float = 1.0, seed: int = 0, parity: int = 1) -> Transfer:
-    """Training runs have the default settings, but for the real file's gamma spectrum if `like_real`."""
+def transfer(gammas: str, size: float = 1.0, seed: int = 0, parity: int = 1) -> Transfer:
+    """`gammas` names one of GAMMA_RUNS. The other runs have the default settings."""
     camera, n_events = taiga_camera(), round(20_000 * size)
-    spectrum = {"energy_tev": (20, 200), "spectral_index": -1} if like_real else {}
+    training = TrainingSettings(seed=seed, max_epochs=_EPOCHS, progress_bar=False)
     runs = {
-        "simulated gammas": SimulationSettings("gamma", n_events, seed, **spectrum),
+        "simulated gammas": SimulationSettings("gamma", n_events, seed, **GAMMA_RUNS[gammas]),
         "simulated protons": SimulationSettings("proton", n_events // 2, seed),
         "simulated observation": SimulationSettings("observed", 1500, seed),
     }
-    parts = {name: simulated(camera, CLEANING, settings) for name, settings in runs.items()}
+    parts = {name: simulated(camera, CLEANING, settings, training.halo_rings) for name, settings in runs.items()}
     real = real_images()
     parts["real gammas"] = real.take(np.flatnonzero(real.columns["shower_id"] % 2 == parity))
-    parts["real observation"] = real_images(_OBSERVED)
+    parts["real observation"] = real_images(_OBSERVED, training.halo_rings)
     images = ImageSet.concatenate([_in_our_pixel_order(part) for part in parts.values()])
     part_of = np.repeat(list(parts), [len(part) for part in parts.values()])
 
@@ -56,7 +60,7 @@ def transfer(like_real: bool, size: float = 1.0, seed: int = 0, parity: int = 1)
     is_scored = is_bright & (~is_ours | (columns["split"] == TEST))
     scored = np.flatnonzero(is_scored)
     scores = {"boosted trees": baseline_scores(columns, train, validation, scored, seed)["boosted_trees"]}
-    model = train_model(images, train, validation, TrainingSettings(seed=seed, progress_bar=False))
+    model = train_model(images, train, validation, training)
     scores["default network"] = model.predict(images, scored)
     groups = {name: np.flatnonzero(part_of[scored] == name) for name in parts}
     return Transfer(images.take(scored).columns, groups, scores)

@@ -48,7 +48,7 @@ def simulate(
     flux_crab: Annotated[float | None, _option("CRAB", "Observed: the source's flux at 1 TeV. Default: 1.")] = None,
     gamma_fraction: Annotated[float | None, _option("SHARE", "Observed: set the flux to give this share.")] = None,
     pedestal_fraction: Annotated[float | None, _option("SHARE", "Observed: pedestal events per shower.")] = None,
-    wobble_angle_deg: Annotated[float | None, _option("DEG", "Observed: the pointing, from north to east.")] = None,
+    wobble_angle_deg: Annotated[float | None, _option("DEG", "Direction of that offset. Default: 90.")] = None,
     sky_noise_factor: Annotated[float | None, _option("FACTOR", "Mismatch: on the rate of sky photons.")] = None,
     throughput: Annotated[float | None, _option("FACTOR", "Mismatch: on the light from showers.")] = None,
     blur_deg: Annotated[float | None, _option("DEG", "Mismatch: sigma of added optical blur.")] = None,

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 from iact_assets.science.camera import Camera
+from iact_assets.science.directions import from_telescope_frame
 from iact_assets.science.events import Production, Site
 from iact_assets.simulation.dl1_tables import append_rows, enumeration, quantity, set_attributes, timestamps
 from iact_assets.simulation.exposure import VERSION
@@ -108,7 +109,8 @@ def _write_production(file: h5py.File, plan: ProductionPlan, thrown: Production,
     pointing = {"telescope_pointing_azimuth": quantity(az, "rad"), "telescope_pointing_altitude": quantity(alt, "rad")}
     ids = {"obs_id": np.int32(thrown.obs_id)}
     append_rows(file, f"configuration/telescope/pointing/tel_{TEL_ID:03d}", ids | {"tel_id": TEL_ID} | pointing)
-    source_alt = alt + (0 if thrown.viewcone_max_deg else np.radians(plan.aim.source_lat_deg))
+    centre = (0.0, 0.0) if thrown.viewcone_max_deg else (plan.aim.source_lon_deg, plan.aim.source_lat_deg)
+    source_alt, source_az = np.radians(from_telescope_frame(*centre, plan.aim.alt_deg, plan.aim.az_deg))
     used = {
         "run_number": np.int32(thrown.obs_id),
         "energy_range_min": quantity(float(thrown.energy_min_tev), "TeV"),
@@ -118,7 +120,7 @@ def _write_production(file: h5py.File, plan: ProductionPlan, thrown: Production,
         "n_showers": thrown.n_thrown // plan.beam.reuse,
         "shower_reuse": plan.beam.reuse,
         **{name: quantity(source_alt, "rad") for name in ("max_alt", "min_alt")},
-        **{name: quantity(az, "rad") for name in ("max_az", "min_az")},
+        **{name: quantity(source_az, "rad") for name in ("max_az", "min_az")},
         "diffuse": int(thrown.viewcone_max_deg > 0),
         "max_viewcone_radius": quantity(float(thrown.viewcone_max_deg), "deg"),
         "min_viewcone_radius": quantity(0.0, "deg"),

@@ -26,7 +26,9 @@ class ProductionPlan:
         self._detector = detector
         zenith_deg = telescope.zenith_deg if settings.zenith_deg is None else settings.zenith_deg
         offset_deg = telescope.wobble_deg if settings.offset_deg is None else settings.offset_deg
-        self.aim = Aim(90.0 - zenith_deg, _AZIMUTH_DEG, source_lat_deg=offset_deg)
+        angle = np.radians(settings.wobble_angle_deg)
+        lon_deg, lat_deg = (round(offset_deg * part, 12) for part in (np.cos(angle), np.sin(angle)))
+        self.aim = Aim(90.0 - zenith_deg, _AZIMUTH_DEG, lon_deg, lat_deg)
         chance = detector.trigger_chance([self.beam], self.aim, _TRIAL_TRIGGERS, rng)
         self._showers_per_chunk = int(min(EVENTS_PER_CHUNK / chance, MOST_THROWS_PER_CHUNK) / self.beam.reuse) + 1
 

@@ -67,7 +67,10 @@ class SimulationSettings:
     pedestal_fraction: float = 0.02
     """Pedestal events per triggered shower."""
     wobble_angle_deg: float = 90.0
-    """Position angle of the pointing about the source, from north through east."""
+    """Position angle of the pointing about the source, from north through east.
+
+    It also places a production's point-like source: from the field's longitude axis towards its latitude axis.
+    """
 
     # Mismatch against the nominal instrument.
     sky_noise_factor: float = 1.0

@@ -42,7 +42,7 @@ def bound_slices(outline: FloatArray, n_slices: int, view: View, optics: Optics)
         off_x, off_y = dx + (lat - outline[2, index]) * z, dy + (lon - outline[3, index]) * z
         most = outline[6, index] / (np.float32(ENVELOPE_CORE) + (dx * dx + dy * dy) * outline[5, index])
         total += most if off_x * off_x + off_y * off_y < reach * reach * z * z else np.float32(0)
-    return total * np.pi * optics.mirror_radius_m**2 * optics.efficiency
+    return float(total) * np.pi * optics.mirror_radius_m**2 * optics.efficiency
 
 
 @njit(cache=True, fastmath=True)

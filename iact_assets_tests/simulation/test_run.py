@@ -66,10 +66,17 @@ def test_a_second_trigger_level_keeps_only_bright_showers(simulated):
 def test_a_camera_of_square_pixels_sees_the_source_where_it_is(simulated):
     x_m, y_m = (np.indices((40, 40)).reshape(2, -1) - 19.5) * 0.007
     camera = Camera.from_positions("square", x_m, y_m, 2.15)
-    options = {"point_like": True, "offset_deg": 1.0, "mirror_area_m2": 6.0, "energy_tev": (5, 6), "max_impact_m": 100}
+    options = {
+        "point_like": True,
+        "wobble_angle_deg": 150,
+        "offset_deg": 1.0,
+        "mirror_area_m2": 6.0,
+        "energy_tev": (5, 6),
+        "max_impact_m": 100,
+    }
     brightest = simulated(camera, "gamma", 600, **options)[1]["charge_pe"].argmax(axis=1)
     centre = [axis[brightest].mean() for axis in (camera.fov_lon_deg, camera.fov_lat_deg)]
-    np.testing.assert_allclose(centre, [0, 1], atol=0.1)
+    np.testing.assert_allclose(centre, [-0.866, 0.5], atol=0.1)
 
 
 def test_simulating_needs_no_hdf5_or_astronomy_package():
