@@ -7,7 +7,6 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -18,7 +17,6 @@ EXPLAINED_VARIANCE = 0.7
 MIN_IMAGES = 20
 _MIN_COMPONENTS = 2
 _INTENSITY_BINS_PER_DECADE = 8
-_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -91,18 +89,20 @@ def matched_in_intensity(one_pe: FloatArray, other_pe: FloatArray) -> tuple[IntA
 
 
 def separability(simulated: FloatArray, observed: FloatArray, shower_uid: IntArray) -> Separability | None:
-    """How well a linear classifier tells the two samples' vectors apart, on showers it has not seen.
+    """How well a linear classifier tells the two samples' vectors apart, on the half of the showers it has not seen.
 
     `shower_uid` covers the simulated rows, then the observed. An AUC of 0.5 means that they look alike.
     None with too few showers.
     """
     is_observed = np.arange(len(shower_uid)) >= len(simulated)
-    if min(len(np.unique(shower_uid[side])) for side in (is_observed, ~is_observed)) < MIN_IMAGES:
+    showers = [np.unique(shower_uid[side]) for side in (is_observed, ~is_observed)]
+    if min(map(len, showers)) < MIN_IMAGES:
         return None
+    # One split, not cross-validation, whose folds share their luck and so scatter by more than their error says.
+    is_tested = np.isin(shower_uid, np.concatenate([side[::2] for side in showers]))
+    vectors = np.concatenate([simulated, observed]).astype(np.float64)
     classifier = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, solver="newton-cholesky"))
-    vectors, folds = np.concatenate([simulated, observed]).astype(np.float64), StratifiedGroupKFold(_FOLDS)
-    # A few hundred groups keep showers whole, and split far faster than one group for each shower.
-    groups = np.unique(shower_uid, return_inverse=True)[1] % 300
-    scores = cross_val_predict(classifier, vectors, is_observed, groups=groups, cv=folds, method="decision_function")
-    error = bootstrap_error(lambda rows: roc_auc(is_observed[rows], scores[rows]), shower_uid)
-    return Separability(roc_auc(is_observed, scores), error, len(scores))
+    scores = classifier.fit(vectors[~is_tested], is_observed[~is_tested]).decision_function(vectors[is_tested])
+    truth = is_observed[is_tested]
+    error = bootstrap_error(lambda rows: roc_auc(truth[rows], scores[rows]), shower_uid[is_tested])
+    return Separability(roc_auc(truth, scores), error, len(scores))

@@ -33,9 +33,9 @@ PAPER_VIEWS = {
         {
             **_MODEL,
             "simulated": text("What the observed images are compared with: hadrons, or gammas if there are none"),
-            "auc": Column("float64", "", "Of a cross-validated linear classifier; 0.5 means that they look alike"),
+            "auc": Column("float64", "", "Of a linear classifier, on showers it has not seen; 0.5 is alike"),
             "uncertainty": Column("float64", "", "Its standard error, from redrawing showers"),
-            "n_events": count("Images of both kinds, matched in intensity"),
+            "n_events": count("Test images of both kinds, matched in intensity"),
         },
     ),
     "reproductions": View(

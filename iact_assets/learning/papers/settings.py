@@ -61,7 +61,7 @@ class TaigaSettings(PaperSettings):
     lowest_intensity_pe = 0
 
     size: float = 0.3
-    epochs: int = 25
+    epochs: int = 18
 
     @property
     def wanted(self) -> Wanted:
