@@ -28,7 +28,7 @@ class Learner:
         self._average = get_ema_multi_avg_fn(1 - 1 / max(1.0, recipe.averaged_share * n_steps))
         self._forward: Callable[..., tuple[Tensor, Tensor]] = network
         if distributed.is_initialized():
-            self._forward = DistributedDataParallel(network, broadcast_buffers=False)
+            self._forward = DistributedDataParallel(network)
         self.loss_sum = torch.zeros((), device=device)
 
     def set_rate(self, factor: float) -> None:
