@@ -14,6 +14,7 @@ from iact_assets.pipeline.housekeeping import tidy
 from iact_assets.pipeline.settings import AutomationSettings, SettingsError
 from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.steps import tensors
+from iact_assets.store.layout import StoreError
 from iact_assets.store.objects import fingerprint
 
 _TICK_S = 5
@@ -29,7 +30,10 @@ def new_files(context: dg.SensorEvaluationContext, home: Home) -> dg.RunRequest 
         return dg.SkipReason("Files are being ingested.")
     snapshot = home.snapshot()
     if arrived := [path for path in files.unregistered_inbox_files(snapshot) if not files.is_settling(snapshot, path)]:
-        files.register(snapshot.layout, arrived)
+        try:
+            files.register(snapshot.layout, arrived)
+        except StoreError as error:
+            context.log.error(str(error))
         snapshot = home.snapshot()
     sync_partitions(context.instance, snapshot)
     record_dead_attempts(snapshot)

@@ -44,7 +44,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
         entries = sorted(listing, key=lambda entry: entry.name)
     is_home = (folder / "store" / "format").exists()
     for entry in entries:
-        if entry.name.startswith(".") or (is_home and entry.name != "inbox"):
+        if entry.name.startswith((".", "lost+found")) or (is_home and entry.name != "inbox"):
             continue
         if entry.is_dir():
             yield from _walk(Path(entry.path), visited)
@@ -59,13 +59,17 @@ def file_id_of(stored_path: str) -> str:
 
 
 def register(layout: Layout, paths: Iterable[Path], particle: str | None = None, restore: bool = False) -> list[str]:
-    """Returns their file_ids. Known files keep their particle unless one is given; `restore` undoes a withdrawal."""
-    file_ids = []
+    """Returns their file_ids. Known files keep their particle unless one is given; `restore` undoes a withdrawal.
+
+    A name that cannot be stored raises, once the others are registered.
+    """
+    file_ids, unstorable = [], []
     with change_ledger(layout) as change:
         for path in paths:
             stored = layout.stored_path(path)
             if not stored.isprintable() and re.search("[\ud800-\udfff]", stored):
-                raise StoreError(f"{stored!a}: the name is not UTF-8. Rename the file.")
+                unstorable.append(stored)
+                continue
             known = change.file(file_id_of(stored))
             record = known or FileRecord(file_id_of(stored), stored)
             if particle not in (None, record.particle):
@@ -75,6 +79,8 @@ def register(layout: Layout, paths: Iterable[Path], particle: str | None = None,
             if record is not known:
                 change.put(record)
             file_ids.append(record.file_id)
+    if unstorable:
+        raise StoreError(f"{unstorable[0]!a}: the name is not UTF-8. Rename the file.")
     return file_ids
 
 

@@ -1,5 +1,6 @@
 """The sensors' rarer paths, without a daemon. system/test_unattended.py has the usual ones."""
 
+import os
 from dataclasses import replace
 
 import dagster as dg
@@ -8,6 +9,7 @@ import pytest
 from iact_assets.defs import run_history
 from iact_assets.defs.assembly import definitions_for
 from iact_assets.defs.automation import new_files, out_of_date
+from iact_assets.defs.instance import open_instance
 from iact_assets.defs.resources import run_lock_name
 from iact_assets.pipeline import files
 from iact_assets.pipeline.snapshot import Snapshot
@@ -22,11 +24,11 @@ class Daemon:
     """Evaluates sensors, and starts runs that then do nothing, as if killed."""
 
     def __init__(self, home):
-        self.instance, self.definitions = dg.DagsterInstance.ephemeral(), definitions_for(home.root)
+        self.instance, self.definitions = open_instance(Layout.open(home.root)), definitions_for(home.root)
 
     def tick(self, sensor):
         context = dg.build_sensor_context(
-            instance=self.instance, definitions=self.definitions, resources=self.definitions.resources
+            instance_ref=self.instance.get_ref(), definitions=self.definitions, resources=self.definitions.resources
         )
         with context:
             return sensor.evaluate_tick(context)
@@ -52,7 +54,7 @@ def test_runs_that_keep_being_killed_end_as_failed_until_the_settings_change(unt
         with Layout.open(untrained.root).lock(run_lock_name(run.run_id)):
             assert daemon.tick(out_of_date).skip_message == "A run is under way."
     assert "update_cut" not in [request.job_name for request in daemon.tick(out_of_date).run_requests]
-    assert all(run.is_failure for run in daemon.instance.get_runs())
+    assert [run.is_failure for run in daemon.instance.get_runs(dg.RunsFilter(job_name="update_cut"))] == [True] * 2
     assert "failed: square_tensors above 50 p.e.: every attempt ended" in untrained.iact("status").out
     untrained.configure(f"{QUICK_SETTINGS}batch_size = 8")
     assert [request.job_name for request in daemon.tick(out_of_date).run_requests] == ["update_cut"]
@@ -76,6 +78,12 @@ def test_a_file_that_kills_its_reader_is_shown_as_failed_and_left_until_it_chang
     assert f"failed: {path}: every attempt ended" in home.iact("status").out
     home.drop("gammas.npz", rows=slice(0, 30))
     assert len(daemon.tick(new_files).run_requests) == 1
+
+
+def test_a_name_that_cannot_be_stored_does_not_hold_up_the_others(home):
+    home.drop("good.npz")
+    (home.root / "inbox" / os.fsdecode(b"b\xe4d.npz")).touch()
+    assert len(Daemon(home).tick(new_files).run_requests) == 1
 
 
 def test_iact_ui_refuses_a_bad_cron_line_which_does_not_keep_the_definitions_from_loading(home):

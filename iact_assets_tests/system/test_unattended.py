@@ -45,11 +45,10 @@ class Observatory:
 
     def ticks(self, name, since=0.0):
         """Of a sensor or schedule, newest first."""
-        ticks = (
-            "{ ticks(limit: 50) { status timestamp skipReason error { message errorChain { error { message } } } } }"
-        )
+        ticks = "{ ticks(limit: 50) { timestamp skipReason error { message errorChain { error { message } } } } }"
         query = f"""{{ repositoriesOrError {{ ... on RepositoryConnection {{ nodes {{
-            sensors {{ name state: sensorState {ticks} }} schedules {{ name state: scheduleState {ticks} }} }} }} }} }}"""
+            sensors {{ name state: sensorState {ticks} }}
+            schedules {{ name state: scheduleState {ticks} }} }} }} }} }}"""
         nodes = self.ui.graphql(query)["repositoriesOrError"]["nodes"]
         found = [item for node in nodes for item in node["sensors"] + node["schedules"] if item["name"] == name]
         return [tick for item in found for tick in item["state"]["ticks"] if tick["timestamp"] > since]
