@@ -10,8 +10,9 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,37 +21,43 @@ from benchmarks.refinement_methods import SCORED_ABOVE_PE, Row, Trial, train_sup
 from benchmarks.refinement_samples import FRACTIONS, N_PIECES, SKIES, Samples
 
 SIZES = {
-    "tiny": (2_400, 4_000, 1_500, 2),
+    "tiny": (1_200, 1_600, 700, 1),
     "small": (12_000, 40_000, 5_000, 3),
-    "full": (96_000, 400_000, 15_000, 10),
+    "full": (64_000, 240_000, 8_000, 10),
 }
 """Labelled events of each particle, test events, hadrons in a night, and nights."""
 RECOVERED_TARGET, PRECISION_TARGET = 0.8, 0.03
 _METHODS = ("no refinement", "threshold retuned", "noise matching", "paper's recipe", "default recipe", "control")
 
 
-def measure(samples: Samples, n_processes: int) -> Iterator[Row]:
-    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
-    start = time.perf_counter()
-
-    def say(text: str) -> None:
-        print(f"[{time.perf_counter() - start:4.0f} s] {text}", file=sys.stderr, flush=True)
-
+def measure(samples: Samples, results: Path, n_processes: int) -> None:
+    """Each result is added to the file as soon as it is known."""
+    n_threads = max(1, len(os.sched_getaffinity(0)) // (len(SKIES) * len(FRACTIONS) - 1))
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS=str(n_threads))
+    results.write_text("")
     with ProcessPoolExecutor(n_processes, multiprocessing.get_context("spawn")) as pool:
         first, rest = samples.jobs()[: 2 * N_PIECES], samples.jobs()[2 * N_PIECES :]
         list(pool.map(samples.make, *zip(*first, strict=True)))
         training = pool.submit(train_supervised, samples)
         list(pool.map(samples.make, *zip(*rest, strict=True)))
-        say("simulated")
+        _say("simulated")
         training.result()
-        say("trained the supervised model")
+        _say("trained the supervised model")
         by_fraction = [Trial(samples, sky, fraction) for sky in reversed(SKIES) for fraction in FRACTIONS]
         work = [trial.nights for trial in by_fraction]
         work += [getattr(Trial(samples, sky), name) for sky in SKIES for name in ("unrefined", "control", "noise_only")]
-        for done in as_completed(map(pool.submit, [*work, *(trial.paper for trial in by_fraction)])):
-            for row in done.result():
-                say(f"{row['sky']}, {row['fraction']}, {row['method']}: Q {row['q'][0][0]:.3f} {row.get('reason', '')}")
-                yield row
+        list(pool.map(partial(_record, results), [*work, *(trial.paper for trial in by_fraction)]))
+
+
+def _record(results: Path, method: Callable[[], Iterable[Row]]) -> None:
+    for row in method():
+        with results.open("a") as stream:
+            stream.write(json.dumps(row) + "\n")
+        _say(f"{row['sky']}, {row['fraction']} gammas, {row['method']} {row.get('reason', '')[:60]}")
+
+
+def _say(text: str) -> None:
+    print(time.strftime("%H:%M:%S"), text, file=sys.stderr, flush=True)
 
 
 def with_error(values: np.ndarray) -> tuple[float, float]:
@@ -108,14 +115,13 @@ def main() -> None:
     parser.add_argument("--size", choices=SIZES, default="small", help="only full knows Q to 3%%; it needs a GPU")
     parser.add_argument("--camera", choices=("lst", "taiga"), default="lst")
     parser.add_argument("--processes", type=int, default=min(len(os.sched_getaffinity(0)), 16))
-    parser.add_argument("--save", type=Path, default=Path(os.devnull), help="for every result, as lines of JSON")
-    arguments, rows = parser.parse_args(), []
-    with tempfile.TemporaryDirectory() as folder, arguments.save.open("w") as saved:
-        for row in measure(Samples(Path(folder), arguments.camera, *SIZES[arguments.size]), arguments.processes):
-            rows.append(row)
-            print(json.dumps(row), file=saved, flush=True)
-    print(f"Simulated {arguments.camera.upper()}, size {arguments.size}.")
-    print_results(rows)
+    parser.add_argument("--save", type=Path, help="a file for every result, as lines of JSON")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        results = arguments.save or Path(folder) / "results"
+        measure(Samples(Path(folder), arguments.camera, *SIZES[arguments.size]), results, arguments.processes)
+        print(f"Simulated {arguments.camera.upper()}, size {arguments.size}.")
+        print_results([json.loads(line) for line in results.read_text().splitlines()])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The ways of refining that the benchmark compares. Hidden truth is read only to score them, and by the control."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from benchmarks.refinement_samples import CUT_PE, N_PIECES, Night, Samples
 from iact_assets.learning.model import Model, load_model
 from iact_assets.learning.refinement.conditions import Conditions
 from iact_assets.learning.refinement.gate import judge
-from iact_assets.learning.refinement.material import Matcher, Material, replay_sample, representatives
+from iact_assets.learning.refinement.material import Matcher, Material, Simulated, replay_sample, representatives
 from iact_assets.learning.refinement.recipes import pseudo_labels, refine
 from iact_assets.learning.refinement.self_training import PseudoLabels
 from iact_assets.learning.refinement.settings import RefinementSettings
@@ -24,6 +25,7 @@ from iact_assets.science.metrics import quality_at, threshold_keeping
 GAMMA_EFFICIENCY = 0.7
 SCORED_ABOVE_PE = (CUT_PE, 300)
 NO_LABELS = PseudoLabels(np.empty(0, np.int64), np.empty(0, bool), np.empty(0, np.float32))
+_EVENTS_FOR_OPTICS = 24_000
 Row = dict[str, Any]
 
 
@@ -69,14 +71,13 @@ class Trial:
         self.settings = replace(self.settings, recipe="paper")
         return [self._round("paper's recipe", self.supervised, 0, [])[0]]
 
-    def nights(self) -> list[Row]:
-        champion, earlier, rows = self.supervised, list[Conditions](), []
+    def nights(self) -> Iterator[Row]:
+        champion, earlier = self.supervised, list[Conditions]()
         for number in range(self.samples.n_nights):
             row, challenger, conditions = self._round("default recipe", champion, number, earlier)
             if row["is_promoted"]:
                 champion, earlier = challenger, representatives([*earlier, *conditions])
-            rows.append(row)
-        return rows
+            yield row
 
     def _round(
         self, method: str, champion: Model, number: int, earlier: list[Conditions]
@@ -97,7 +98,11 @@ class Trial:
             "n_gamma_labels": int(labels.is_gamma.sum()),
             "n_right_gamma_labels": int(np.sum(labels.is_gamma & is_truly_gamma)),
         }
-        return self._row(method, challenger) | details, challenger, conditions
+        return (
+            self._row(method, challenger if verdict.is_promoted or number == 0 else None) | details,
+            challenger,
+            conditions,
+        )
 
     def _material(self, night: Night, number: int, earlier: list[Conditions]) -> tuple[Material, list[Conditions]]:
         matcher, labelled = self._matcher(number), self.samples.labelled("nominal")
@@ -107,11 +112,11 @@ class Trial:
         matched = matcher.matched(conditions, self.samples.uncleaned())
         return Material.join(matched, replay, [night.images]), conditions
 
-    def _simulations_for_optics(self) -> Any:
-        return self.samples.uncleaned(max(1, min(N_PIECES, 30_000 * N_PIECES // self.samples.n_labelled)))
+    def _simulations_for_optics(self) -> Iterator[Simulated]:
+        return self.samples.uncleaned(max(1, min(N_PIECES, _EVENTS_FOR_OPTICS * N_PIECES // self.samples.n_labelled)))
 
     def _matcher(self, number: int) -> Matcher:
-        return Matcher(self.samples.cleaning, self.supervised.halo_rings, CUT_PE, 2 * number)
+        return Matcher(self.supervised.camera, self.samples.cleaning, self.supervised.halo_rings, CUT_PE, 2 * number)
 
     @cached_property
     def _test(self) -> tuple[ImageSet, np.ndarray, np.ndarray]:
@@ -127,14 +132,17 @@ class Trial:
         images, is_gamma, run_numbers = self._test
         return model.predict(images)["gammaness"], is_gamma, images.columns["hillas_intensity"], run_numbers
 
-    def _row(self, method: str, model: Model, thresholds: list[float] | None = None) -> Row:
+    def _row(self, method: str, model: Model | None, thresholds: list[float] | None = None) -> Row:
         """For each of SCORED_ABOVE_PE: Q on all test runs, then Q without each run in turn."""
+        quality: list[list[float]] = []
+        row = {"sky": self.sky, "fraction": self.fraction, "method": method, "q": quality}
+        if model is None:
+            return row
         gammaness, is_gamma, intensity, run_numbers = self._scored(model)
-        quality = []
         for place, above_pe in enumerate(SCORED_ABOVE_PE):
             subsets = [(intensity >= above_pe) & (run_numbers != left_out) for left_out in range(-1, N_PIECES)]
             quality.append([_q(is_gamma[rows], gammaness[rows], thresholds and thresholds[place]) for rows in subsets])
-        return {"sky": self.sky, "fraction": self.fraction, "method": method, "q": quality}
+        return row
 
 
 def _q(is_gamma: np.ndarray, gammaness: FloatArray, threshold: Any) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from iact_assets.learning.refinement.conditions import Conditions, measure_conditions
 from iact_assets.learning.refinement.material import Simulated
+from iact_assets.learning.settings import TrainingSettings
 from iact_assets.readers.pedestals import with_pedestals
 from iact_assets.science.arrays import BoolArray
 from iact_assets.science.cleaning_settings import Cleaning, default_cleaning
@@ -99,7 +100,7 @@ class Samples:
         return simulate(known_cameras()[self.camera], SimulationSettings(**options))
 
     def _cleaned(self, batches: list[EventBatch]) -> ImageSet:
-        images = image_set_from(batches, self.cleaning)
+        images = image_set_from(batches, self.cleaning, TrainingSettings().halo_rings)
         return images.take(np.flatnonzero(images.columns["hillas_intensity"] >= CUT_PE))
 
     def _night(self, batches: list[EventBatch], fraction: float) -> Night:

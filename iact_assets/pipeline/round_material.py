@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -24,8 +23,8 @@ from iact_assets.store.records import Result
 from iact_assets.store.tensors import open_tensors
 
 _USUAL_THROWN_INDEX = -2.0
-_MOST_IMAGES_FOR_OPTICS = 100_000
-_PIXELS_IN_A_STORED_IMAGE = 150
+_MOST_IMAGES_FOR_OPTICS = 60_000
+_PIXELS_IN_A_STORED_IMAGE = 200
 
 
 @dataclass
@@ -56,7 +55,7 @@ class Gatherer:
             self.notes.append(f"{len(runs) - len(measured)} of {len(runs)} runs are gone or came without noise pixels")
         if measured and parts:
             cleaning = self.snapshot.settings.cleaning_for(parts[0].part.camera, parts[0].part.camera_name_in_file)
-            matcher = Matcher(cleaning, self.halo_rings, cut, self.seed)
+            matcher = Matcher(data.images.camera, cleaning, self.halo_rings, cut, self.seed)
             few = min(_MOST_IMAGES_FOR_OPTICS / len(labelled), share)
             shapes = concatenate_rows([piece.columns for piece in observed])
             self.conditions = matcher.with_optics(representatives(measured), shapes, self._raw(parts, few))
@@ -120,11 +119,7 @@ class Gatherer:
                     break
 
 
-def material_folder(snapshot: Snapshot, labelled: Result) -> Path:
-    return snapshot.layout.objects / str(labelled.summary["uses"][0])
-
-
 def open_material(snapshot: Snapshot, labelled: Result) -> Material:
     """From a result of pseudo_labels. The images are memory-mapped."""
-    images = open_tensors(material_folder(snapshot, labelled), camera_of(snapshot, labelled.scope))
+    images = open_tensors(snapshot.layout.objects / labelled.summary["uses"][0], camera_of(snapshot, labelled.scope))
     return Material(images, tuple(labelled.summary["counts"]))

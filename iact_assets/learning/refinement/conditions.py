@@ -22,7 +22,7 @@ class Conditions:
     throughput: float = 1.0
     """Relative to the simulations, as is the blur."""
     blur_deg: float = 0.0
-    time_loss: float = 1.0
+    time_loss: float = 0.0
     """Multiplies the expected share of faint pulses whose peak time is lost to the extra noise."""
 
     def __str__(self) -> str:

@@ -18,8 +18,8 @@ from iact_assets.science.metrics import bootstrap_error
 GAMMA_EFFICIENCIES = np.array([0.5, 0.6, 0.7, 0.8, 0.9])
 MIN_OBSERVED_IMAGES = 100
 _SIGMAS = 2.0
-_TOLERANCE = 0.05
-"""The relative loss that is accepted on the replayed simulations, and in energy and direction."""
+_TOLERANCE = {"1 - AUC": 0.1, "energy error": 0.05, "angular error": 0.05}
+"""The relative loss that is accepted: a model tuned to one sky gives up a little on another."""
 _OBSERVED_TOLERANCE = 0.1
 _MOST_WEIGHT = 10.0
 
@@ -101,7 +101,7 @@ def _separation_checks(kind: str, sample: _Sample) -> Iterator[Check]:
 
 def _other_checks(kind: str, truth: Columns, old: Columns, new: Columns) -> Iterator[Check]:
     for found in compare_scores(truth, old, new):
-        is_passed = not found.is_worse or found.challenger <= (1 + _TOLERANCE) * found.incumbent
+        is_passed = not found.is_worse or found.challenger <= (1 + _TOLERANCE[found.measure]) * found.incumbent
         yield Check(f"{kind} {found.measure}", found.incumbent, found.challenger, found.error, is_passed)
 
 

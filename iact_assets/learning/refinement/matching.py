@@ -97,12 +97,12 @@ def _add_light(
             # A dark pixel's mean comes from the search for a peak, and fades once there is a pulse to find.
             charge[pixel] += gained_pe[pixel] - bias_pe * light_pe[pixel] / (light_pe[pixel] + std_pe)
             if len(peak_time_ns):
-                before = _wins_search(original[pixel] / own_std_pe)
-                after = _wins_search((throughput * original[pixel] + gained_pe[pixel]) / std_pe)
-                if rng.random() * before < time_loss * (before - after):
-                    times[pixel] = times[int(rng.random() * n_pixels)]  # nearly all of them are noise
-                elif gained_pe[pixel] > 0 and rng.random() < _wins_search(gained_pe[pixel] / std_pe):
+                pulse_pe = max(original[pixel] - own_mean_pe, 0) + gained_pe[pixel] / throughput
+                before = _wins_search(pulse_pe / own_std_pe)
+                if gained_pe[pixel] > 0 and rng.random() < before * gained_pe[pixel] / (gained_pe[pixel] + own_std_pe):
                     times[pixel] = gained_ns[pixel] / gained_pe[pixel]
+                if rng.random() * before < time_loss * (before - _wins_search(throughput * pulse_pe / std_pe)):
+                    times[pixel] = times[int(rng.random() * n_pixels)]  # nearly all of them are noise
 
 
 @njit(cache=True, inline="always")

@@ -1,9 +1,12 @@
 """The images of one round: simulations matched to the runs, simulations as they were, and the runs themselves."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
+import numba
 import numpy as np
 
 from iact_assets.learning.refinement.conditions import Conditions, measure_conditions
@@ -23,7 +26,8 @@ MAX_CONDITIONS = 4
 REPLAYED_SHARE = 1 / 3
 """Of the training images; the replay keeps the model good on earlier runs and on the simulations behind the IRFs."""
 _COSMIC_RAY_INDEX = -2.65
-_IMAGES_PER_CHUNK = 512
+_IMAGES_PER_CHUNK = 500
+_Done = TypeVar("_Done")
 
 
 class Simulated(NamedTuple):
@@ -31,6 +35,13 @@ class Simulated(NamedTuple):
 
     batch: EventBatch
     spectral_index: float
+
+
+class _Chunk(NamedTuple):
+    batch: EventBatch
+    spectral_index: float
+    own: Conditions
+    number: int
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,7 @@ class Material:
 class Matcher:
     """Cleans simulations again under other conditions."""
 
+    camera: Camera
     cleaning: Cleaning
     halo_rings: int
     cut: int
@@ -69,37 +81,43 @@ class Matcher:
     def with_optics(
         self, runs: Sequence[Conditions], observed: Columns, simulations: Iterable[Simulated]
     ) -> list[Conditions]:
-        """Adds one throughput and blur, fitted to the image parameters of all the runs together."""
-        trials: list[list[Columns]] = [[] for _ in TRIALS]
-        for number, (chunk, own, index) in enumerate(_chunks(simulations)):
-            has_hadrons = (chunk.event_columns()["true_shower_primary_id"] >= PROTON).any()
-            for found, optics in zip(trials, TRIALS if has_hadrons else TRIALS[:1], strict=False):
-                wanted = _seen_through(runs[number % len(runs)], optics, chunk.camera)
-                batch = matched_batch(chunk, own, wanted, np.random.default_rng([self.seed, number]))
-                columns = process_batch(batch, self.cleaning, 0).kept.columns
-                weight = np.nan_to_num(columns["true_energy"] ** (_COSMIC_RAY_INDEX - index), nan=1.0)
-                found.append(columns | {"weight": weight})
-        if not all(trials):
-            return list(runs)
-        optics = fit_optics(observed, list(map(concatenate_rows, trials)))
-        return [_seen_through(run, optics, chunk.camera) for run in runs]
+        """Adds one throughput, blur and time loss, fitted to the image parameters of all the runs together."""
+
+        def tried(chunk: _Chunk) -> list[Columns]:
+            has_hadrons = (chunk.batch.event_columns()["true_shower_primary_id"] >= PROTON).any()
+            found = []
+            for optics in TRIALS if has_hadrons else TRIALS[:1]:
+                wanted = _seen_through(runs[chunk.number % len(runs)], optics, self.camera)
+                columns = self._cleaned(chunk, wanted, 0).columns
+                weight = columns["true_energy"] ** (_COSMIC_RAY_INDEX - chunk.spectral_index)
+                found.append(columns | {"weight": np.nan_to_num(weight, nan=1.0)})
+            return found
+
+        by_chunk = list(_for_each_chunk(tried, simulations))
+        trials = [[found[place] for found in by_chunk if place < len(found)] for place in range(len(TRIALS))]
+        optics = fit_optics(observed, list(map(concatenate_rows, trials))) if all(trials) else Optics()
+        return [_seen_through(run, optics, self.camera) for run in runs]
 
     def matched(self, runs: Sequence[Conditions], simulations: Iterable[Simulated]) -> list[ImageSet]:
         """Training and validation images above the cut, under each run's conditions in turn."""
-        found = []
-        for number, (chunk, own, _) in enumerate(_chunks(simulations)):
-            run = runs[number % len(runs)]
-            batch = matched_batch(chunk, own, run, np.random.default_rng([self.seed, number]))
-            kept = process_batch(batch, self.cleaning, self.halo_rings).kept
+
+        def match(chunk: _Chunk) -> ImageSet:
+            run = runs[chunk.number % len(runs)]
+            kept = self._cleaned(chunk, run, self.halo_rings)
             # The throughput is only an estimate, so it is not allowed to move the energy scale.
             kept.columns["true_energy"] = kept.columns["true_energy"] * run.throughput
             is_wanted = (kept.columns["hillas_intensity"] >= self.cut) & (kept.columns["split"] <= VALIDATION)
-            found.append(kept.take(np.flatnonzero(is_wanted)))
-        return found
+            return kept.take(np.flatnonzero(is_wanted))
+
+        return list(_for_each_chunk(match, simulations))
 
     def replayed(self, earlier: Sequence[Conditions], simulations: Iterable[Simulated]) -> list[ImageSet]:
         """Images under the conditions of earlier rounds, if there were any."""
         return replace(self, seed=self.seed + 1).matched(earlier, simulations) if earlier else []
+
+    def _cleaned(self, chunk: _Chunk, wanted: Conditions, halo_rings: int) -> ImageSet:
+        batch = matched_batch(chunk.batch, chunk.own, wanted, np.random.default_rng([self.seed, chunk.number]))
+        return process_batch(batch, self.cleaning, halo_rings).kept
 
 
 def replay_sample(images: ImageSet, rows: IntArray, share: float, seed: int) -> ImageSet:
@@ -121,9 +139,12 @@ def _seen_through(run: Conditions, optics: Optics, camera: Camera) -> Conditions
     return replace(run, throughput=optics.throughput, blur_deg=blur_deg, time_loss=optics.time_loss)
 
 
-def _chunks(simulations: Iterable[Simulated]) -> Iterator[tuple[EventBatch, Conditions, float]]:
+def _for_each_chunk(work: Callable[[_Chunk], _Done], simulations: Iterable[Simulated]) -> Iterator[_Done]:
     """Small pieces, so that both classes meet every run's conditions and many patterns of dead pixels."""
-    for batch, index in simulations:
-        if (own := measure_conditions(batch)) is not None:
-            for start in range(0, len(batch), _IMAGES_PER_CHUNK):
-                yield batch.take(slice(start, start + _IMAGES_PER_CHUNK)), own, index
+    numbers = itertools.count()
+    with ThreadPoolExecutor(numba.get_num_threads()) as threads:
+        for batch, index in simulations:
+            if (own := measure_conditions(batch)) is not None:
+                starts = range(0, len(batch), _IMAGES_PER_CHUNK)
+                pieces = (batch.take(slice(start, start + _IMAGES_PER_CHUNK)) for start in starts)
+                yield from threads.map(work, [_Chunk(piece, index, own, next(numbers)) for piece in pieces])

@@ -19,10 +19,10 @@ class Optics(NamedTuple):
     throughput: float = 1.0
     moved_share: float = 0.0
     """Of each pixel's light, to its neighbours."""
-    time_loss: float = 1.0
+    time_loss: float = 0.0
 
 
-TRIALS = (Optics(), Optics(throughput=0.8), Optics(moved_share=0.25), Optics(time_loss=0.0))
+TRIALS = (Optics(), Optics(throughput=0.8), Optics(moved_share=0.25), Optics(time_loss=0.5))
 """The starting point, then a step in each value."""
 _LOWEST, _HIGHEST = Optics(0.65, 0.0, 0.0), Optics(1.2, MAX_MOVED_SHARE, 3.0)
 _BAND_EDGES_PE = np.array([120, 250, 600, 5000])

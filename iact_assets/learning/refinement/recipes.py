@@ -18,7 +18,8 @@ from iact_assets.science.metrics import threshold_keeping
 INTENSITY_EDGES_PE = np.array([100, 200, 400, 800, 3200])
 _MIN_IMAGES_FOR_SHARE = 30
 _EPOCHS = {"matched": 3, "paper": 1}
-_MOST_PSEUDO_LABELS_PER_TRUE = 0.25
+_MOST_PSEUDO_LABELS_PER_TRUE = 0.05
+"""Images that the teacher is sure of teach little, and many of them crowd out the hard simulated ones."""
 
 
 def pseudo_labels(teacher: Model, material: Material, settings: RefinementSettings) -> PseudoLabels:

@@ -18,9 +18,9 @@ class RefinementSettings:
     epochs: int | None = None
     """By default the recipe's own."""
     learning_rate_factor: float = 0.2
-    max_observed_images: int = 200_000
+    max_observed_images: int = 100_000
     """For one round, shared equally among its runs."""
-    max_simulated_images: int = 400_000
+    max_simulated_images: int = 300_000
 
     def __post_init__(self) -> None:
         if self.recipe not in get_args(RecipeName):
