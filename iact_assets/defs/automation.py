@@ -56,7 +56,8 @@ def new_files(context: dg.SensorEvaluationContext, home: Home) -> dg.RunRequest 
 def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunRequest] | dg.SkipReason:
     """Redoes what is out of date. Retraining waits for a whole delivery of simulations, so that it happens once."""
     # Runs come before the snapshot: one that ended in between would seem to have left its work undone.
-    if any(run.job_name != INGEST for run in live_runs(context.instance, home.layout)):
+    under_way = {run.job_name for run in live_runs(context.instance, home.layout)}
+    if under_way - {INGEST}:
         return dg.SkipReason("A run is under way.")
     snapshot = home.snapshot()
     sync_partitions(context.instance, snapshot)
@@ -65,6 +66,8 @@ def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunR
         return dg.SkipReason("Files are still arriving.")
     given_up = []
     for job in (UPDATE, REFINE, SUMMARISE):
+        if job == SUMMARISE and under_way:
+            return dg.SkipReason("Files are being ingested.")
         requests = []
         for request in _requests(snapshot, job):
             runs = latest_runs(context.instance, job, request.partition_key, snapshot)
