@@ -90,7 +90,7 @@ def timings(images: ImageSet, settings: TrainingSettings, n_rows: int) -> Iterat
         yield Comparison(
             f"Training the TAIGA network, batches of {batch_size}", "images/s", rate, "plain loop", peer_rate, 5
         )
-    loader = peer.loader(rows[::4])
+    loader, peer_training_rate = peer.loader(rows[::4]), peer_rate
     peer_rate = len(rows[::4]) / time_call(lambda: peer.logits(loader), 2).wall_s
     rate = n_rows / time_call(lambda: model.predict(images, rows), 2).wall_s
     yield Comparison("Predicting with the TAIGA network", "images/s", rate, "plain loop", peer_rate, 5)
@@ -99,7 +99,8 @@ def timings(images: ImageSet, settings: TrainingSettings, n_rows: int) -> Iterat
     rate = n_rows / time_call(lambda: model.predict(images, rows), 2).wall_s
     yield Comparison("Predicting with the default network", "images/s", rate, target=1e6)
     rate, _ = training_rate(images, rows, replace(taiga, batch_size=LARGE_BATCH, compile_on_gpu=True))
-    yield Comparison(f"Training the TAIGA network, compiled, batches of {LARGE_BATCH}", "images/s", rate, target=1e6)
+    path = f"Training the TAIGA network, compiled, batches of {LARGE_BATCH}"
+    yield Comparison(path, "images/s", rate, "plain loop", peer_training_rate, 5)
 
 
 def main() -> None:

@@ -21,6 +21,7 @@ from iact_assets.learning.progress import weights_of
 from iact_assets.learning.settings import DeviceName, TrainingSettings
 from iact_assets.learning.shower_layers import Size
 from iact_assets.learning.shower_network import ShowerNetwork
+from iact_assets.learning.source_energy import may_come_from
 from iact_assets.learning.taiga_network import TaigaNetwork
 from iact_assets.learning.targets import CLASS_ORDER
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
@@ -39,7 +40,7 @@ TASKS_OF_NETWORK = {
 
 @dataclass(eq=False)
 class Model:
-    """`size` and `source_deg` are the default network's. With a source, a second network gives the energy."""
+    """`size` and `source_deg` are the default network's. A second network gives the energy of that source's images."""
 
     camera: Camera
     tasks: tuple[str, ...]
@@ -86,14 +87,17 @@ class Model:
         self, images: ImageSet, rows: IntArray | None = None, *, symmetry: int = 0, device: DeviceName | None = None
     ) -> Columns:
         """As `predict`, before calibration, and with a logit for gammaness."""
-        answers: Columns = {}
-        for network in self.networks:
-            answers |= self._run(network, _answers, images, rows, symmetry, device)
-        return answers
+        rows = _row_numbers(images, rows)
+        first, *others = (self._run(network, _answers, images, rows, symmetry, device) for network in self.networks)
+        later = others[0] if others else {}
+        if self.source_deg is not None:
+            is_from_source = may_come_from(self.source_deg, first, images.columns, rows)
+            later = {name: np.where(is_from_source, values, first[name]) for name, values in later.items()}
+        return first | later
 
     def latent(self, images: ImageSet, rows: IntArray | None = None) -> FloatArray:
         """Shape (n_images, n): the first dense layer of a paper's network, or the vector the default's heads read."""
-        return self._run(self.networks[0], _latent, images, rows, 0, None)["latent"]
+        return self._run(self.networks[0], _latent, images, _row_numbers(images, rows), 0, None)["latent"]
 
     def check_camera(self, camera: Camera) -> None:
         if camera is not self.camera and camera.pixel_order_in(self.camera) is None:
@@ -130,7 +134,7 @@ class Model:
         network: Network,
         read: Callable[[Network, Batch, Tensor, Tensor], dict[str, Tensor]],
         images: ImageSet,
-        rows: IntArray | None,
+        rows: IntArray,
         symmetry: int,
         device: DeviceName | None,
     ) -> Columns:
@@ -139,7 +143,6 @@ class Model:
             raise ValueError(f"symmetry is {symmetry}, but the camera has {len(symmetries(self.camera))}")
         # A model that had to be trained on a GPU still predicts where there is none.
         place = choose_device(device or ("cpu" if self.settings.device == "cpu" else "auto"))
-        rows = np.arange(len(images)) if rows is None else np.asarray(rows, np.int64)
         if (images.images.offsets[rows + 1] == images.images.offsets[rows]).any():
             raise ValueError("some rows have parameters but no pixels; a network needs the images")
         return run_network(network, read, images, rows, symmetry, place)
@@ -166,6 +169,10 @@ def load_model(folder: Path) -> Model:
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise ValueError(f"{folder} does not hold a usable model: {error}") from error
     return model
+
+
+def _row_numbers(images: ImageSet, rows: IntArray | None) -> IntArray:
+    return np.arange(len(images)) if rows is None else np.asarray(rows, np.int64)
 
 
 def _answers(network: Network, batch: Batch, outputs: Tensor, latent: Tensor) -> dict[str, Tensor]:

@@ -36,7 +36,7 @@ class TrainingSettings:
     energy_target: EnergyTarget = "ratio"
     """What the TAIGA network learns: energy divided by image size, or energy itself."""
     source_dependent_energy: bool = True
-    """If all training gammas come from one place in the camera, the default network's energy assumes that place."""
+    """If all training gammas come from one place in the camera, images that point there get an energy that uses it."""
     device: DeviceName = "auto"
     precision: Precision = "auto"
     """Of training steps. Prediction on a CPU is always in float32."""

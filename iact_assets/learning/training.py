@@ -105,7 +105,7 @@ def _starting_model(
     if settings.network != "default":
         return Model(images.camera, tasks, settings)
     source_deg, masks = None, label_masks(images.columns)
-    if "energy" in tasks and settings.source_dependent_energy:
+    if "energy" in tasks and "direction" in tasks and settings.source_dependent_energy:
         source_deg = single_source(true_sources_deg(images.columns, rows[masks["energy"][rows]]))
     return Model(images.camera, tasks, settings, size_for(len(rows), settings.width_factor), source_deg)
 

@@ -15,6 +15,7 @@ def test_both_baselines_learn_every_task(lst_images, rows_by_split):
     )
     energy, size = truth["true_energy"][gammas], truth["hillas_intensity"][gammas]
     by_size = metrics.energy_error(size * np.median(energy / size), energy)
+    from_centroid_deg = np.hypot(*(truth[f"hillas_fov_{axis}"] - truth[f"true_fov_{axis}"] for axis in ("lon", "lat")))
     assert list(found) == ["random_forest", "boosted_trees"]
     for scores in found.values():
         miss_deg = np.hypot(
@@ -22,7 +23,7 @@ def test_both_baselines_learn_every_task(lst_images, rows_by_split):
         )
         assert metrics.roc_auc(gammas, scores["gammaness"]) > 0.78
         assert metrics.energy_error(scores["reco_energy"][gammas], energy) < by_size
-        assert np.median(miss_deg[gammas]) < 0.35
+        assert np.median(miss_deg[gammas]) < 0.6 * np.median(from_centroid_deg[gammas])
 
 
 def test_missing_and_broken_columns_and_uneven_classes(lst_images, rows_by_split):

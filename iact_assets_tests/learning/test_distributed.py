@@ -6,22 +6,24 @@ from iact_assets.learning.model import load_model
 from iact_assets.learning.steps import Learner
 
 ON_EACH_RANK = """
-import sys
+import os, pathlib, sys
 from iact_assets.cli.main import main
 from iact_assets.learning import steps, training
 
 train_model, step, seen = training.train_model, steps.Learner.step, []
-steps.Learner.step = lambda self, batch: (seen.extend(map(hash, map(tuple, batch.image_values[:, :5].tolist()))), step(self, batch))
+
+def recorded_step(learner, batch):
+    seen.extend(hash(tuple(image)) for image in batch.image_values[:, :5].tolist())
+    step(learner, batch)
 
 def recorded(*arguments, **options):
-    import os, pathlib
     model, folder = train_model(*arguments, **options), pathlib.Path(f"rank{os.environ['RANK']}")
     if not folder.exists():
         model.save(folder)
     (folder / "seen").write_text(" ".join(map(str, seen)))
     return model
 
-training.train_model = recorded
+training.train_model, steps.Learner.step = recorded, recorded_step
 sys.argv = ["iact", "train"]
 main()
 """

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from benchmarks.network_samples import turned_at_random
+from iact_assets.learning import source_energy
 from iact_assets.learning.pixel_operations import PixelGroups
 from iact_assets.readers.opening import open_events
 from iact_assets.science import metrics
@@ -129,7 +130,9 @@ def test_truth_is_never_an_input(lst_model, lst_images):
     np.testing.assert_equal(lst_model.predict(blind), lst_model.predict(images))
 
 
-def test_real_gammas_from_one_place_give_energy_but_not_that_place(real_file, train_briefly, rows_by_split):
+def test_real_gammas_from_one_place_give_energy_but_not_that_place(
+    real_file, train_briefly, rows_by_split, monkeypatch
+):
     with open_events(real_file("taiga/gamma_clean_iact01_14_7.txt")) as source:
         images = image_set_from(source.batches(), Cleaning())
     model, held_out = train_briefly(images, max_epochs=5), images.take(rows_by_split(images)[1])
@@ -137,6 +140,11 @@ def test_real_gammas_from_one_place_give_energy_but_not_that_place(real_file, tr
     scores = model.predict(held_out)
     assert metrics.energy_error(scores["reco_energy"], held_out.columns["true_energy"]) < 0.25
     assert np.hypot(*model.source_deg) == pytest.approx(1.2, abs=0.02)
+    turned = turned_at_random(held_out)
+    turned = turned.take(np.flatnonzero(turned.columns["hillas_intensity"] > 0))
+    elsewhere = metrics.energy_error(model.predict(turned)["reco_energy"], turned.columns["true_energy"])
+    monkeypatch.setattr(source_energy, "_MOST_UNCERTAINTIES_APART", np.inf)
+    assert elsewhere < 0.9 * metrics.energy_error(model.predict(turned)["reco_energy"], turned.columns["true_energy"])
 
     # The same images, 1 degree further along: a model that had memorised the source would stay behind.
     moved_camera = replace(images.camera, pix_x_m=images.camera.pix_x_m + 1 / images.camera.deg_per_m)
