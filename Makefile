@@ -28,3 +28,16 @@ test-system: install
 
 soak: install
 	$(BIN)/pytest -m soak
+
+# The peers get an environment of their own, since they pin other versions of our libraries.
+.venv-peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
+
+bench: install .venv-peers/installed
+	$(BIN)/python -m benchmarks
+
+bench-accuracy: install
+	$(BIN)/python -m benchmarks.network
+	$(BIN)/python -m benchmarks.refinement

@@ -6,14 +6,14 @@ Drawn with Pillow: matplotlib would take longer over each picture than the pipel
 import io
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from iact_assets.science.arrays import FloatArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.images import ImageSet
 
 _PANEL = 300
-_CAPTION = 34
+_CAPTION = 38
 _COLOUR_STOPS = np.array([(45, 20, 90), (45, 110, 145), (60, 185, 120), (250, 230, 40)])
 _EMPTY = (228, 228, 228)
 
@@ -36,6 +36,7 @@ def cleaning_thumbnail(raw_pe: FloatArray, image: ImageSet) -> bytes:
 
     picture = Image.new("RGB", (2 * _PANEL, _PANEL + _CAPTION), "white")
     pen = ImageDraw.Draw(picture)
+    pen.font = ImageFont.load_default(13)
     for panel, charge_pe in enumerate((raw_pe, np.where(cleaned_pe > 0, cleaned_pe, np.nan))):
         for outline, colour in zip(on_canvas(corners, panel), _colours(charge_pe, cleaned_pe.max()), strict=True):
             pen.polygon(outline, fill=tuple(colour))

@@ -12,7 +12,7 @@ from iact_assets.science.arrays import BoolArray, Columns, FloatArray, IntArray
 from iact_assets.science.columns import GAMMA, SPLITS, TEST, VALIDATION
 from iact_assets.science.labels import label_masks
 
-MIN_IMAGES_PER_BIN = 20
+MIN_IMAGES_PER_BIN = 10
 _BIN_EDGES = {
     "true_energy": 10 ** np.arange(-2.625, 4, 0.25),
     "hillas_intensity": np.array([0, 80, 200, 800, 3200, np.inf]),
