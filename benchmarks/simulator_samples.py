@@ -47,7 +47,7 @@ def print_checks(checks: list[Check]) -> None:
     print("| Quantity | Real | Simulator | Target |\n|---|---|---|---|")
     for check in checks:
         real = f"{check.real:.4g}" if np.isfinite(check.real) else ""
-        print(f"| {check.name} | {real} | {check.ours:.3g} | {check.verdict} |")
+        print(f"| {check.name} | {real} | {float(f'{check.ours:.3g}'):g} | {check.verdict} |")
     print(flush=True)
 
 

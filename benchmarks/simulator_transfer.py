@@ -99,6 +99,9 @@ def draw_transfer(result: Transfer, folder: Path | None) -> None:
     energy_axes, gammaness_axes = figure.subplots(1, 2)
     scores, rows = result.scores["default network"], result.groups["real gammas"]
     energy_axes.loglog(result.columns["true_energy"][rows], scores["reco_energy"][rows], ".", ms=3, alpha=0.5)
+    energy_axes.minorticks_off()
+    for axis in (energy_axes.xaxis, energy_axes.yaxis):
+        axis.set_ticks([20, 50, 100, 200], labels=["20", "50", "100", "200"])
     energy_axes.plot([20, 200], [20, 200], "k")
     energy_axes.set(xlabel="True energy, TeV", ylabel="Reconstructed energy, TeV", title="TAIGA Monte Carlo gammas")
     for group, rows in result.groups.items():
@@ -106,7 +109,7 @@ def draw_transfer(result: Transfer, folder: Path | None) -> None:
         density, edges = np.histogram(scores["gammaness"][rows], np.linspace(0, 1, 21), density=True)
         gammaness_axes.stairs(density, edges, color=colour, ls="-" if "real" in group else ":", lw=1.5, label=group)
     gammaness_axes.set(xlabel="Gammaness", ylabel="Density", yscale="log")
-    gammaness_axes.legend(ncols=2, loc="upper center")
+    gammaness_axes.legend(ncols=2, loc="lower center")
     figure.suptitle("The default network, trained only on our simulator")
     save(figure, folder, "transfer")
 
