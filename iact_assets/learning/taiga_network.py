@@ -10,6 +10,7 @@ from torch.nn import functional
 from iact_assets.learning.batches import Batch
 from iact_assets.learning.grid_inputs import GridInputs
 from iact_assets.learning.network import Network, Recipe, adam
+from iact_assets.learning.quick_dropout import QuickDropout
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.sparse_stage import SparseStage
 from iact_assets.learning.targets import ENERGY_TEV, IS_GAMMA
@@ -86,7 +87,7 @@ class TaigaNetwork(Network):
 
 def _stage(channels_in: int) -> list[nn.Module]:
     convolution = nn.Conv2d(channels_in, _KERNELS, 3, padding=1)
-    return [convolution, nn.ReLU(inplace=True), _pool(), nn.Dropout(0.1)]
+    return [convolution, nn.ReLU(inplace=True), _pool(), QuickDropout(0.1)]
 
 
 def _pool() -> nn.AvgPool2d:
