@@ -205,7 +205,7 @@ def _describe_image(given: FloatArray, pitch_deg: float, out: FloatArray) -> tup
 
 
 @njit(cache=True, error_model="numpy")
-def _describe_detail(slope: float, n_rings: float, inputs: FloatArray) -> None:
+def _describe_detail(slope: float | np.floating, n_rings: float, inputs: FloatArray) -> None:
     inputs[22], inputs[23], inputs[24] = np.arcsinh(2 * slope), np.isfinite(slope), min(n_rings, 2)
     if not np.isfinite(slope):
         inputs[19:22] = np.nan

@@ -22,13 +22,13 @@ _SLOPE_RESTRAINT = 20.0
 
 
 @njit(cache=True, inline="always", error_model="numpy")
-def soften(value: float) -> np.float32:
+def soften(value: float | np.floating) -> np.float32:
     """Linear near 0 and a square root far from it."""
     return np.float32(value) / np.sqrt(_ONE + abs(np.float32(value)))
 
 
 @njit(cache=True, error_model="numpy")
-def fit_times(work: FloatArray, n_masked: int) -> float:
+def fit_times(work: FloatArray, n_masked: int) -> float | np.floating:
     """Counts delays from the cleaned image's mean, and holds them against a line along the axis.
 
     Returns the line's slope in ns per pixel, or NaN with no times. An unknown time counts as on time.

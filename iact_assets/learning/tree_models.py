@@ -63,7 +63,7 @@ def tuned_forest(training: Sample, validation: Sample, effort: Effort, seed: int
             min_samples_leaf=leaf_size,
             max_features=feature_share,
             max_samples=min(n_rows, len(training.target)),
-            n_jobs=numba.config.NUMBA_NUM_THREADS,
+            n_jobs=numba.config.NUMBA_NUM_THREADS,  # type: ignore[attr-defined]
             random_state=seed,
         )
         forest.fit(training.features, training.target, training.weights)
