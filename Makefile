@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+IN_PARALLEL := --numprocesses 2 --dist loadfile
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: install demo test test-system soak bench bench-accuracy
 
@@ -20,11 +22,11 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL)
 
 # Needs chromium, PostgreSQL and nginx; .ci/run installs them.
 test-system: install
-	$(BIN)/pytest -m 'system and not soak'
+	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL) -m 'system and not soak'
 
 soak: install
 	$(BIN)/pytest -m soak

@@ -78,7 +78,7 @@ def _assumptions(source_deg: tuple[float, float] | None) -> list[str]:
     if source_deg is None:
         return []
     return [
-        "all training gammas come from fov_lon {:.2f}, fov_lat {:.2f} deg, so reco_energy is for a source there. "
+        "all training gammas come from fov_lon {:.2f}, fov_lat {:.2f} deg, so reco_energy is best for a source there. "
         "Diffuse gammas give an energy for any position".format(*source_deg)
     ]
 
