@@ -20,7 +20,7 @@ from iact_assets.store.records import Result
 
 def held_out_events(snapshot: Snapshot, parts: list[ScoredPart]) -> tuple[Columns, list[Production]]:
     """Validation and test rows with the champion's scores, as `measure_irfs` takes them."""
-    productions, numbers = _productions(snapshot, parts)
+    productions, numbers = thrown_productions(snapshot, parts)
     chunks = []
     for scored in parts:
         by_run = numbers.get(scored.found.file_id, {})
@@ -47,7 +47,9 @@ def with_baseline_scores(
         yield entry["architecture"], entry["model_id"], take_rows(events | scores, known)
 
 
-def _productions(snapshot: Snapshot, parts: list[ScoredPart]) -> tuple[list[Production], dict[str, dict[int, int]]]:
+def thrown_productions(
+    snapshot: Snapshot, parts: list[ScoredPart]
+) -> tuple[list[Production], dict[str, dict[int, int]]]:
     """Showers thrown at one telescope, and for each file and obs_id the number of its production in that list.
 
     Equal productions are one only if their files share images; two may otherwise just reuse a run number.

@@ -12,10 +12,10 @@ import pytest
 from ctapipe.io import TableLoader
 
 from benchmarks.gammapy_fit import fit_power_law
-from iact_assets.pipeline.bundles import bundles, scored_parts
+from iact_assets.pipeline.bundles import ScoredPart, bundles, scored_parts
 from iact_assets.pipeline.counting import detect_sources
 from iact_assets.pipeline.graph import outstanding_work
-from iact_assets.pipeline.simulated_events import held_out_events
+from iact_assets.pipeline.simulated_events import held_out_events, thrown_productions
 from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.step import run_step
 from iact_assets.pipeline.steps import dl3, irfs, predictions, source_detection
@@ -124,6 +124,26 @@ def test_thrown_showers_count_once_and_for_files_with_no_image(copy):
     assert sorted((production.n_thrown,) for production in productions) == expected
 
 
+def test_every_telescope_of_an_array_is_thrown_at(home, real_file):
+    home.configure(SETTINGS)
+    path = real_file("ctapipe/gamma_diffuse.v7.6.dl1.h5")
+    home.iact("run", path, "--until", "features")
+    snapshot = snapshot_of(home)
+    n_thrown = {
+        camera: sum(
+            p.n_thrown
+            for p in thrown_productions(
+                snapshot, [ScoredPart(f, None) for f in snapshot.parts if f.part.camera == camera]
+            )[0]
+        )
+        for camera in {found.part.camera for found in snapshot.parts}
+    }
+    with h5py.File(path) as file:
+        n_telescopes = len(file["dl1/event/telescope/images"])
+    assert n_telescopes > len(n_thrown)
+    assert sum(n_thrown.values()) == n_telescopes * home.value("SELECT n_thrown FROM files")
+
+
 def test_a_pinned_bundle_stays_and_an_unpinned_one_follows(copy):
     def updated():
         for step in ANALYSIS_STEPS:
@@ -190,8 +210,10 @@ def test_without_pointing_or_thrown_counts_the_rest_is_made(trained_home, tmp_pa
         "There is no DL3 above 50 p.e." in trained_home.iact("export", "dl3", "--out", tmp_path / "dl3", status=1).err
     )
     trained_home.drop("numberless.npz", "observed", slice(300, 340), event_id=np.zeros(40, int))
+    pairs = {"event_id": np.arange(40) // 2, "tel_id": 1 + np.arange(40) % 2, "obs_id": np.full(40, 9)}
+    trained_home.drop("two_telescopes.npz", "observed", slice(340, 380), **pairs)
     outcome = trained_home.iact("export", "dl2", "--out", tmp_path / "dl2")
-    assert "event_id counts images" in outcome.err
+    assert outcome.err.count("event_id counts images") == 1
     n_rows = 0
     for path in outcome.out.split():
         with TableLoader(path) as loader:
