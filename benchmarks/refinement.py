@@ -65,6 +65,7 @@ def with_error(values: np.ndarray) -> tuple[float, float]:
     return float(values[0]), float(values[1:].std() * np.sqrt(len(values) - 2))
 
 
+@np.errstate(divide="ignore", invalid="ignore")  # a tiny sample may have no gap
 def print_results(rows: list[Row]) -> None:
     def found(sky: str, fraction: str, method: str) -> list[Row]:
         return [r for r in rows if (r["sky"], r["method"]) == (sky, method) and r["fraction"] in (fraction, "any")]

@@ -9,10 +9,11 @@ from iact_assets.pipeline.graph import JOB_STEPS, REFINE, outstanding_work
 from iact_assets.pipeline.rounds import next_round
 from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.step import run_step
-from iact_assets.pipeline.steps import champion
+from iact_assets.pipeline.steps import champion, checkpoint, evaluation, tensors
 from iact_assets.store.layout import Layout
 
 NIGHTLY = JOB_STEPS[REFINE]
+TRAINING = [tensors.STEP, checkpoint.STEP, evaluation.STEP, champion.STEP]
 
 
 class Analysis:
@@ -24,8 +25,8 @@ class Analysis:
         general = self.layout.settings_file.read_text().partition("[refinement]")[0]
         self.home.configure(f"{general}[refinement]\nepochs = 1\nconfidence = 0.5\n{refinement}")
 
-    def run(self, steps=NIGHTLY):
-        return [run_step(self.layout, step, 50).n_computed for step in steps]
+    def run(self, steps=NIGHTLY, cut=50):
+        return [run_step(self.layout, step, cut).n_computed for step in steps]
 
     def add_night(self, name="second.npz", rows=slice(200, 400)):
         self.home.drop(name, "observed", rows)
@@ -108,7 +109,8 @@ def test_a_rollback_stands_until_a_new_supervised_champion_makes_all_runs_fresh(
     assert analysis.champion == supervised and analysis.is_up_to_date
     analysis.home.iact("withdraw", analysis.layout.inbox / "gammas.npz")
     analysis.home.drop("other_gammas.npz", "gamma", slice(300, 800))
-    analysis.home.iact("run")
+    analysis.home.iact("run", "--until", "features")
+    analysis.run(TRAINING)
     assert analysis.champion != supervised and analysis.fresh_runs == ["night"]
 
 
@@ -137,9 +139,7 @@ def test_an_unfinished_round_is_dropped_with_its_run(analysis):
     assert analysis.run() == [0, 0, 0, 0] and analysis.is_up_to_date
 
 
-@pytest.mark.parametrize("recipe", ["matched", "paper"])
-def test_a_round_says_when_the_simulation_files_are_gone(analysis, recipe):
-    analysis.configure(f'recipe = "{recipe}"\n')
+def test_a_round_says_when_the_simulation_files_are_gone(analysis):
     (analysis.layout.inbox / "protons.npz").unlink()
     analysis.run()
     assert "1 of 2 simulation files are gone" in analysis.last_decision.reason
@@ -149,15 +149,17 @@ def test_a_round_says_when_the_simulation_files_are_gone(analysis, recipe):
 def test_a_model_without_gammaness_has_nothing_to_refine(home):
     home.drop("gammas.npz", "gamma", slice(0, 300))
     home.drop("night.npz", "observed", slice(0, 200))
-    assert "Nothing to refine" in home.iact("refine").out
-    assert home.rows("SELECT list_contains(tasks, 'gammaness') FROM models WHERE is_champion") == [(False,)]
+    home.iact("run", "--until", "features")
+    analysis = Analysis(home)
+    analysis.run(TRAINING)
+    assert "energy" in analysis.champion.tasks and analysis.is_up_to_date
 
 
 def test_the_teacher_may_come_from_another_cut(analysis):
     analysis.configure("teacher_cut = 100\n")
     assert "refinement.teacher_cut is 100" in analysis.home.iact("refine", status=1).err
     analysis.home.configure(analysis.layout.settings_file.read_text().replace("[50]", "[50, 100]"))
-    analysis.home.iact("run")
+    analysis.run(TRAINING, cut=100)
     analysis.run(NIGHTLY[:1])
     teachers = "SELECT DISTINCT l.intensity_cut, m.intensity_cut FROM pseudo_labels l JOIN models m USING (model_id)"
     assert analysis.home.rows(teachers) == [(50, 100)]

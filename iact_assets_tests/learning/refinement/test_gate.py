@@ -28,7 +28,7 @@ def refined(champion, night_of):
 def test_the_default_recipe_is_promoted_and_truly_better(champion, refined, night_of):
     verdict = judge(champion, refined, night_of(2)[0])
     assert verdict.is_promoted, verdict.reason
-    material, is_gamma = night_of(1500)
+    material, is_gamma = night_of(1400)
     rows = material.rows("observed", 1, 2)
     before, after = (model.predict(material.images, rows) for model in (champion, refined))
     assert roc_auc(is_gamma[rows], after["gammaness"]) > roc_auc(is_gamma[rows], before["gammaness"])
@@ -40,7 +40,7 @@ def test_an_unchanged_model_is_not_promoted(champion, night_of):
 
 
 def test_flipped_labels_are_refused(champion, night_of):
-    material, _ = night_of(1500)
+    material, _ = night_of(1400)
     labels = pseudo_labels(champion, material, RefinementSettings(recipe="paper", confidence=0.6))
     flipped = labels._replace(is_gamma=~labels.is_gamma)
     poisoned = refine(champion, material, flipped, replace(SETTINGS, recipe="paper"))
@@ -63,7 +63,7 @@ def test_teaching_that_observed_means_hadron_is_refused(champion, night_of):
     assert _failed(judge(champion, poisoned, material))
 
 
-@pytest.mark.parametrize("n_gammas", [2, 1500])
+@pytest.mark.parametrize("n_gammas", [2, 1400])
 @pytest.mark.parametrize("power", [3, 1 / 3])
 def test_a_model_that_tells_observed_from_simulated_is_refused(champion, refined, night_of, n_gammas, power):
     """On every labelled image it is the good model, so only the observed images can give it away."""

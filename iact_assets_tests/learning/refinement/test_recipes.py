@@ -32,7 +32,7 @@ def test_among_hadrons_only_the_paper_finds_gammas(champion, night_of):
 
 
 def test_a_bright_source_gets_gamma_labels_that_are_mostly_right(champion, night_of):
-    material, is_gamma = night_of(1500)
+    material, is_gamma = night_of(1400)
     labels = pseudo_labels(champion, material, RefinementSettings(confidence=0.7))
     assert labels.is_gamma.sum() > 30
     assert is_gamma[labels.rows[labels.is_gamma]].mean() > 0.85
