@@ -109,7 +109,8 @@ def _check_results(
     refused = {record.path: record.refusal for record in files.values() if status_of(snapshot, record)[0] == "refused"}
     bad_runs = {files[run["file_id"]].path: run["faults"] for run in quality if not run["is_good"]}
     repeated = repeated_keys(snapshot, file_ids)
-    for spec, faults in zip(_CHECKS, (refused, repeated, bad_runs), strict=True):
+    found: tuple[dict[str, Any], ...] = (refused, repeated, bad_runs)
+    for spec, faults in zip(_CHECKS, found, strict=True):
         yield dg.AssetCheckResult(
             asset_key=spec.asset_key,
             check_name=spec.name,

@@ -32,10 +32,10 @@ def displayed(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def results_overview(snapshot: Snapshot, results: list[Result]) -> dict[str, Any]:
-    overview = {}
+    overview: dict[str, Any] = {}
     for result in results:
         pictures = sorted(snapshot.folder_of(result).glob("*.png"))
-        values = {picture.stem.replace("_", " "): picture.read_bytes() for picture in pictures}
+        values: dict[str, Any] = {picture.stem.replace("_", " "): picture.read_bytes() for picture in pictures}
         values |= result.summary.get("shown", {})
         if notes := result.summary.get("notes"):
             values["not made"] = "; ".join(notes)

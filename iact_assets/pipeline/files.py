@@ -91,7 +91,7 @@ def unregistered_inbox_files(snapshot: Snapshot) -> list[Path]:
 
 def withdraw(snapshot: Snapshot, names: Iterable[str]) -> list[FileRecord]:
     """Takes files out of the analysis, by file_id, path or folder. The files themselves are not touched."""
-    chosen = {}
+    chosen: dict[str, FileRecord] = {}
     for name in names:
         stored = Path(snapshot.layout.stored_path(Path(name)))
         matches = [

@@ -36,7 +36,7 @@ def _camera_notes(snapshot: Snapshot) -> list[str]:
 
 def _result_notes(snapshot: Snapshot) -> list[str]:
     """A sentence that holds for several cuts is given once."""
-    cuts = defaultdict(list)
+    cuts: dict[tuple[str, str], list[int]] = defaultdict(list)
     for result in snapshot.ledger.results:
         if not result.superseded and result.cut in (None, *snapshot.settings.cuts):
             for note in result.summary.get("notes", ()):

@@ -110,11 +110,11 @@ class Gatherer:
             camera = replace(camera, effective_focal_length_m=found.part.effective_focal_length_m)
             for batch, order in raw_batches(self.snapshot, found):
                 batch, place = batch.take(slice(quota)), np.argsort(order)
-                pixels = (
+                charge_pe, peak_time_ns = (
                     None if values is None else values.take(place, 1)
                     for values in (batch.charge_pe, batch.peak_time_ns)
                 )
-                yield Simulated(EventBatch(camera, batch.columns, *pixels), index)
+                yield Simulated(EventBatch(camera, batch.columns, charge_pe, peak_time_ns), index)
                 if (quota := quota - len(batch)) <= 0:
                     break
 

@@ -81,7 +81,7 @@ def _fits_figure(rows: Sequence[Row], points: Mapping[str, FloatArray]) -> Figur
     figure, panels = new_figure(len(points))
     for axes, (model, pairs) in zip(panels, points.items(), strict=True):
         span = np.array([0, pairs[:, 0].max(initial=1)])
-        axes.scatter(*pairs.T, s=3, alpha=0.4, linewidths=0)
+        axes.scatter(pairs[:, 0], pairs[:, 1], s=3, alpha=0.4, linewidths=0)
         axes.plot(span, span, color="grey", linewidth=1)
         fit = [row["value"] for row in _select(rows, model=model) if row["metric"].startswith("fit_")]
         if fit:

@@ -24,8 +24,8 @@ def gate_figure(checks: Sequence[tuple[str, float, float, float, bool]]) -> Figu
     figure, (axes,) = new_figure(panel_inches=(6.5, 1 + 0.25 * len(checks)))
     for place, (_, champion, challenger, error, is_passed) in enumerate(checks):
         percent = 100 / max(champion, 1e-9)
-        style = {"fmt": "o", "color": "tab:blue"} if is_passed else {"fmt": "X", "color": "tab:red"}
-        axes.errorbar((challenger - champion) * percent, -place, xerr=error * percent, **style)
+        marker, colour = ("o", "tab:blue") if is_passed else ("X", "tab:red")
+        axes.errorbar((challenger - champion) * percent, -place, xerr=error * percent, fmt=marker, color=colour)
     axes.axvline(0, color="grey", linewidth=1)
     axes.set_yticks(-np.arange(len(checks)), [f"{check[0]}{'' if check[4] else ' (failed)'}" for check in checks])
     axes.set(xlabel="change from the champion / %")

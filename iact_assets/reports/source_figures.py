@@ -102,10 +102,11 @@ def _draw_areas(axes: Axes, by_model: Mapping[str, Irfs]) -> None:
             points = np.array(
                 [_centres(response.true_edges_tev), response.area_m2[:, ring], response.area_uncert_m2[:, ring]]
             )
-            axes.errorbar(*points[:, points[1] > 0], fmt=".-", color=f"C{number}")
+            energy_tev, area_m2, error_m2 = points[:, points[1] > 0]
+            axes.errorbar(energy_tev, area_m2, error_m2, fmt=".-", color=f"C{number}")
             axes.set_title("Effective area, {:.2g} to {:.2g} deg off axis".format(*response.offset_edges_deg[ring:]))
     axes.set(xscale="log", xlabel="true energy / TeV", ylabel="area after cuts / m$^2$")
-    axes.set_yscale("log" if any(len(line.get_xydata()) for line in axes.lines) else "linear")
+    axes.set_yscale("log" if any(np.size(line.get_xydata()) for line in axes.lines) else "linear")
 
 
 def _draw_dispersion(axes: Axes, response: Response, ring: int) -> None:
@@ -123,7 +124,7 @@ def _draw_theta2(axes: Axes, detection: Detection, cuts: Cuts) -> None:
     edges, (on, off) = theta2_edges_deg2(cuts), detection.counts.theta2
     axes.stairs(off * detection.alpha, edges, fill=True, color="0.8", label=f"OFF, mean of {cuts.n_off_regions}")
     axes.errorbar((edges[:-1] + edges[1:]) / 2, on, np.sqrt(on), fmt=".", label="ON")
-    axes.axvline(np.median(cuts.max_theta_deg) ** 2, color="C1", linestyle="--", label="median theta cut")
+    axes.axvline(float(np.median(cuts.max_theta_deg)) ** 2, color="C1", linestyle="--", label="median theta cut")
     axes.set(xlabel=r"$\theta^2$ / deg$^2$", ylabel="gamma-like events", title="Theta-squared", xlim=edges[[0, -1]])
     axes.legend(fontsize="small")
 

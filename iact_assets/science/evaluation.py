@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _BIN_EDGES = {
     "hillas_intensity": np.array([0, 80, 200, 800, 3200, np.inf]),
     "hillas_r": np.arange(0, 8, 0.5),
 }
-_THRESHOLDS = np.round(np.r_[np.arange(0, 0.96, 0.05), 0.98, 0.99], 2)
+_THRESHOLDS = (*(step / 20 for step in range(20)), 0.98, 0.99)
 
 
 class Measurement(NamedTuple):
@@ -37,7 +37,7 @@ class Measurement(NamedTuple):
 class _Metric(NamedTuple):
     name: str
     task: str
-    function: Callable[..., float]
+    function: Callable[..., Any]
     arguments: tuple[np.ndarray, ...]
     binned_by: tuple[str, ...] = ()
 
@@ -73,7 +73,7 @@ def _metrics(columns: Columns, scores: Columns, labelled: dict[str, BoolArray]) 
         yield _Metric("background_kept_at_70", "gammaness", metrics.background_kept, classes, ("hillas_intensity",))
         yield _Metric("accuracy", "gammaness", metrics.balanced_accuracy, classes)
         yield _Metric("calibration_error", "gammaness", metrics.calibration_error, classes)
-        yield _Metric("q_factor", "gammaness", lambda *pair: float(metrics.quality_at(*pair, threshold)), classes)
+        yield _Metric("q_factor", "gammaness", partial(metrics.quality_at, thresholds=threshold), classes)
     if "reco_energy" in scores:
         energies = (scores["reco_energy"], columns["true_energy"])
         miss_tev = np.abs(energies[0] - energies[1])
@@ -104,12 +104,12 @@ def _threshold_curves(columns: Columns, gammaness: FloatArray, labelled: BoolArr
     tested, is_gamma = labelled & (columns["split"] == TEST), columns["true_shower_primary_id"] == GAMMA
     gammas, hadrons = gammaness[tested & is_gamma], gammaness[tested & ~is_gamma]
     for threshold in _THRESHOLDS if len(gammas) and len(hadrons) else ():
-        place = ("gammaness", float(threshold), 1.0)
+        place = ("gammaness", threshold, 1.0)
         kept = []
         for name, sample in (("gamma_efficiency", gammas), ("background_efficiency", hadrons)):
             share = float(np.mean(sample >= threshold))
             kept.append((share, float(np.sqrt(share * (1 - share) / len(sample)))))
-            yield Measurement("test", name, *kept[-1], len(sample), *place)
+            yield Measurement("test", name, share, kept[-1][1], len(sample), *place)
         (gamma, gamma_error), (hadron, hadron_error) = kept
         if gamma > 0 and hadron > 0:
             quality = float(metrics.quality_factor(np.array(gamma), np.array(hadron)))

@@ -47,7 +47,8 @@ class Contents:
 
     @property
     def objects(self) -> set[str]:
-        return {item.object for item in (*self.files.values(), *self.shadows.values(), *self.results)}
+        items: list[Ingested | Shadow | Result] = [*self.files.values(), *self.shadows.values(), *self.results]
+        return {item.object for item in items}
 
 
 def current_catalog(layout: Layout) -> Path | None:

@@ -24,7 +24,8 @@ class Shadow:
 
 def find_duplicates(layout: Layout, files: dict[str, Ingested]) -> tuple[dict[str, Shadow], list[str]]:
     """The shadow of each file that has one, by file_id, and the objects that the answer is kept in."""
-    shadows, objects = {}, []
+    shadows: dict[str, Shadow] = {}
+    objects = []
     for group in _overlapping_groups(files):
         ranked = {file_id: files[file_id] for file_id in sorted(group, key=lambda name: (*_rank(files[name]), name))}
         name = f"duplicates-{fingerprint([file.object for file in ranked.values()])}"
@@ -60,9 +61,9 @@ def _overlapping_groups(files: dict[str, Ingested]) -> list[list[str]]:
             file_id = leader[file_id]
         return file_id
 
-    spans = sorted((*span, file_id) for file_id, file in files.items() for span in file.spans)
+    spans = sorted((span, file_id) for file_id, file in files.items() for span in file.spans)
     run, reach, opener = None, 0, ""
-    for obs_id, primary, first, last, file_id in spans:
+    for (obs_id, primary, first, last), file_id in spans:
         if (obs_id, primary) == run and first <= reach:
             leader[leader_of(file_id)] = leader_of(opener)
             reach = max(reach, last)
@@ -78,8 +79,8 @@ def _compare(layout: Layout, ranked: dict[str, Ingested], folder: Path) -> Summa
     import duckdb
 
     rosters = parquet_scan(roster_file(layout.objects / file.object) for file in ranked.values())
-    config = {**NO_DOWNLOADS, "memory_limit": "1GB", "temp_directory": str(folder / "spill")}
-    with duckdb.connect(config=config) as database:
+    limits = {"memory_limit": "1GB", "temp_directory": str(folder / "spill")}
+    with duckdb.connect(config={**NO_DOWNLOADS, **limits}) as database:
         database.execute(
             f"""CREATE TABLE shadowed AS
             WITH seen AS NOT MATERIALIZED (

@@ -16,7 +16,7 @@ def accuracy(is_gamma: BoolArray, is_kept: BoolArray) -> float:
 
 
 def recall(is_gamma: BoolArray, is_kept: BoolArray) -> float:
-    return _ratio(np.count_nonzero(is_gamma & is_kept), np.count_nonzero(is_gamma))
+    return _ratio(int(np.sum(is_gamma & is_kept)), int(is_gamma.sum()))
 
 
 def precision(is_gamma: BoolArray, is_kept: BoolArray) -> float:
@@ -24,7 +24,7 @@ def precision(is_gamma: BoolArray, is_kept: BoolArray) -> float:
 
 
 def f1(is_gamma: BoolArray, is_kept: BoolArray) -> float:
-    return _ratio(2 * np.count_nonzero(is_gamma & is_kept), np.count_nonzero(is_gamma) + np.count_nonzero(is_kept))
+    return _ratio(2 * int(np.sum(is_gamma & is_kept)), int(is_gamma.sum() + is_kept.sum()))
 
 
 def background_efficiency(is_gamma: BoolArray, is_kept: BoolArray) -> float:

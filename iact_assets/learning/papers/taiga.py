@@ -71,7 +71,7 @@ def _separation(bench: Bench, settings: TaigaSettings) -> None:
         recipes = {name: recipe for name, recipe in recipes.items() if recipe.cleaned}
     answers = {name: _classifier(bench, "separation", name, train, recipe) for name, recipe in recipes.items()}
     for name in filter(_VARIANTS.__contains__, recipes):
-        for threshold in _THRESHOLDS:
+        for threshold in np.asarray(_THRESHOLDS):
             place = Place("gammaness", threshold, 1)
             findings.measure("separation", name, SELECTION, tested, answers[name][0] >= threshold, place=place)
 

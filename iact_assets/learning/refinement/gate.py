@@ -112,8 +112,11 @@ def _observed_checks(sample: _Sample, old: FloatArray, new: FloatArray) -> Itera
     """
     everything = np.arange(len(sample.is_gamma))
     for efficiency in (0.7, 0.9):
-        kept = partial(_hadrons_kept, sample, efficiencies=np.array([efficiency]))
-        before, after, error = _paired(lambda scores, rows, kept=kept: float(kept(scores, rows)[0]), sample)
+
+        def kept(scores: FloatArray, rows: IntArray, efficiency: float = efficiency) -> float:
+            return float(_hadrons_kept(sample, scores, rows, np.array([efficiency]))[0])
+
+        before, after, error = _paired(kept, sample)
         was_kept, is_kept = (
             found >= _thresholds(sample, scores, everything, np.array([efficiency]))
             for found, scores in zip((old, new), sample.gammaness, strict=True)
