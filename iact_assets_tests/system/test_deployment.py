@@ -200,11 +200,12 @@ def test_the_compose_file_is_valid_publishes_only_the_proxy_and_matches_the_unit
         assert (shlex.split(given) if isinstance(given, str) else given) == in_unit
 
 
+@pytest.mark.skipif(shutil.which("systemd-analyze") is None, reason="needs systemd")
 def test_the_units_are_valid(tmp_path):
     for service in SERVICES:
         installed = unit_text(service).replace("/opt/iact/bin", str(Path(sys.executable).parent))
         (tmp_path / f"iact-{service}.service").write_text(installed)
-    command = [program("systemd-analyze"), "verify", "--man=no", *tmp_path.iterdir()]
+    command = ["systemd-analyze", "verify", "--man=no", *tmp_path.iterdir()]
     verified = subprocess.run(command, capture_output=True, text=True)
     assert verified.returncode == 0 and "iact-" not in verified.stderr, verified.stderr
 
