@@ -22,7 +22,8 @@ def predict(
     from iact_assets.pipeline.predict import predict_files
 
     snapshot = Snapshot.take(open_home(home))
-    found = {path: event_files_in(path, snapshot.layout) if path.is_dir() else [path] for path in paths}
+    problems: list[str] = []
+    found = {path: event_files_in(path, snapshot.layout, problems) if path.is_dir() else [path] for path in paths}
     inputs = [path for inside in found.values() for path in inside]
     report = predict_files(snapshot, inputs, out, cut, particle.value if particle else None)
     for warning in report.warnings:
@@ -33,4 +34,5 @@ def predict(
         )
         if report.n_scored < report.n_read:
             say("The others are calibration events or repeats, fail cleaning, or lie below the model's intensity cut.")
-    exit_with_errors([*report.refusals, *(f"{path}: holds no event files" for path in paths if not found[path])])
+    problems += [f"{path}: holds no event files" for path in paths if not found[path]]
+    exit_with_errors([*report.refusals, *problems])

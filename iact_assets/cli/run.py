@@ -47,7 +47,7 @@ class Updater:
 
     def ingest(self) -> None:
         snapshot = Snapshot.take(self.layout)
-        if arrived := files.unregistered_inbox_files(snapshot):
+        if arrived := files.unregistered_inbox_files(snapshot, self.errors):
             files.register(self.layout, arrived)
             snapshot = Snapshot.take(self.layout)
         if pending := files.pending_files(snapshot):
@@ -109,7 +109,7 @@ def _register(updater: Updater, paths: list[Path], particle: Particle | None) ->
     named, in_folders = [], []
     for path in paths:
         if path.is_dir():
-            found = files.event_files_in(path, updater.layout)
+            found = files.event_files_in(path, updater.layout, updater.errors)
             in_folders += found
             updater.errors += [] if found else [f"{path}: holds no event files"]
         elif path.exists():

@@ -50,8 +50,8 @@ def _print_files(snapshot: Snapshot) -> None:
 
 
 def _outstanding(snapshot: Snapshot) -> list[str]:
-    lines = []
-    if n_files := len(files.pending_files(snapshot)) + len(files.unregistered_inbox_files(snapshot)):
+    lines: list[str] = []
+    if n_files := len(files.pending_files(snapshot)) + len(files.unregistered_inbox_files(snapshot, lines)):
         lines.append(f"Out of date: {n_files} new or changed file{'s' * (n_files > 1)}, and what depends on that")
     failures = {(failure.step, failure.cut): failure.error for failure in snapshot.ledger.failures}
     for job in (UPDATE, SUMMARISE, REFINE):

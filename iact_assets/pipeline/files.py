@@ -26,28 +26,33 @@ def stamp_of(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def event_files_in(folder: Path, layout: Layout) -> list[Path]:
+def event_files_in(folder: Path, layout: Layout, problems: list[str] | None = None) -> list[Path]:
+    """A folder that cannot be listed is passed over, and named in `problems`."""
     found: list[Path] = []
-    for path in _walk(folder, {layout.store, layout.dagster}):
+    for path in _walk(folder, {layout.store, layout.dagster}, [] if problems is None else problems):
         found.append(path)
         if len(found) > MAX_FILES_IN_FOLDER:
             raise StoreError(f"{folder}: holds more than {MAX_FILES_IN_FOLDER:,} files. Name a smaller folder.")
     return found
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+def _walk(folder: Path, visited: set[Path], problems: list[str]) -> Iterator[Path]:
     """Follows links to folders, once each."""
     if (real := folder.resolve()) in visited:
         return
     visited.add(real)
-    with os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name)
-    is_home = (folder / "store" / "format").exists()
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        is_home = (folder / "store" / "format").exists()
+    except OSError as error:
+        problems.append(f"{folder}: cannot be listed ({error.strerror})")
+        return
     for entry in entries:
         if entry.name.startswith((".", "lost+found")) or (is_home and entry.name != "inbox"):
             continue
         if entry.is_dir():
-            yield from _walk(Path(entry.path), visited)
+            yield from _walk(Path(entry.path), visited, problems)
         elif is_event_file(entry.name):
             yield Path(entry.path)
 
@@ -84,9 +89,9 @@ def register(layout: Layout, paths: Iterable[Path], particle: str | None = None,
     return file_ids
 
 
-def unregistered_inbox_files(snapshot: Snapshot) -> list[Path]:
+def unregistered_inbox_files(snapshot: Snapshot, problems: list[str] | None = None) -> list[Path]:
     layout, known = snapshot.layout, {record.path for record in snapshot.ledger.files.values()}
-    return [path for path in event_files_in(layout.inbox, layout) if layout.stored_path(path) not in known]
+    return [path for path in event_files_in(layout.inbox, layout, problems) if layout.stored_path(path) not in known]
 
 
 def withdraw(snapshot: Snapshot, names: Iterable[str]) -> list[FileRecord]:

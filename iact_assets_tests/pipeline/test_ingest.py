@@ -156,3 +156,17 @@ def test_real_files_and_their_dl1_are_counted_once(home, real_file):
     outcome = home.iact("run")
     assert "LST above 50 p.e.: gammaness needs 100 training" in outcome.out
     assert home.value("SELECT count(*) FROM models") == 0
+
+
+def test_an_unreadable_folder_is_named_and_stops_nothing(home, monkeypatch):
+    def guarded(folder, scandir=os.scandir):
+        if str(folder).endswith("private"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(folder)
+
+    home.drop("private/a.npz")
+    home.drop("b.npz")
+    monkeypatch.setattr(os, "scandir", guarded)
+    assert "private: cannot be listed (Permission denied)" in home.iact(*FEATURES, status=1).err
+    assert "private: cannot be listed" in home.iact("status").out
+    assert home.rows("SELECT status FROM files") == [("ok",)]
