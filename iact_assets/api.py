@@ -16,7 +16,7 @@ from iact_assets.science.grids import Layout as GridLayout
 from iact_assets.science.grids import square_grid
 from iact_assets.science.images import ImageSet
 from iact_assets.store.layout import Layout, StoreError
-from iact_assets.store.query import run_query
+from iact_assets.store.query import query_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,8 +40,7 @@ class Analysis:
 
     def sql(self, query: str, *parameters: object) -> pl.DataFrame:
         """A read-only query; each `?` takes one of the parameters."""
-        with run_query(catalog_of(self.layout), query, list(parameters)) as answer:
-            return pl.DataFrame(answer.to_arrow_table())
+        return pl.DataFrame(query_table(catalog_of(self.layout), query, list(parameters)))
 
     def features(self, camera: str | None = None, cut: float = 0, split: str | None = None) -> pl.DataFrame:
         """The rows of hillas_features with at least `cut` p.e."""

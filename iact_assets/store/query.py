@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -12,12 +13,26 @@ from iact_assets.store.catalog import UNTOUCHED_COPY
 from iact_assets.store.layout import StoreError
 from iact_assets.store.sql_text import NO_DOWNLOADS, literal
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 
 @contextmanager
 def run_query(
     catalog: Path, query: str, parameters: list[object] | None = None, memory_limit: str | None = None
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """The answer, to be fetched inside the block."""
+    with _opened_for(query, catalog, memory_limit) as database:
+        yield database.execute(query, parameters)
+
+
+def query_table(catalog: Path, query: str, parameters: list[object]) -> "pa.Table":
+    with _opened_for(query, catalog) as database:
+        return database.sql(query, params=parameters or None).to_arrow_table()
+
+
+@contextmanager
+def _opened_for(query: str, catalog: Path, memory_limit: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
     try:
         with (
             TemporaryDirectory() as spill,
@@ -28,7 +43,7 @@ def run_query(
             database.execute("SET enable_progress_bar = false")
             if memory_limit:
                 database.execute(f"SET memory_limit = {literal(memory_limit)}")
-            yield database.execute(query, parameters)
+            yield database
     except duckdb.Error as error:
         raise StoreError(str(error)) from error
 
