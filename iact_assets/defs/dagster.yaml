@@ -1,3 +1,7 @@
+instance_class:
+  module: iact_assets.defs.event_log
+  class: Instance
+
 telemetry:
   enabled: false
 

@@ -75,6 +75,7 @@ class Launcher:
         result = self._definitions.resolve_job_def(job).execute_in_process(
             run_config=config, instance=self._instance, raise_on_error=False, **selection
         )
+        self._instance.event_log_storage.dispose()
         errors = [_cause(event) for event in result.get_step_failure_events()]
         for check in result.get_asset_check_evaluations():
             if not check.passed and check.severity == dg.AssetCheckSeverity.ERROR:

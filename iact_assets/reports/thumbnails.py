@@ -47,7 +47,7 @@ def cleaning_thumbnail(raw_pe: FloatArray, image: ImageSet) -> bytes:
     caption = f"cleaned: {features['hillas_intensity']:.0f} p.e. in {features['morphology_n_pixels']} pixels"
     pen.text((_PANEL + 6, 3), f"{caption}\nevent {features['event_id']}", "black")
     buffer = io.BytesIO()
-    picture.save(buffer, "png", compress_level=3)
+    picture.save(buffer, "png", compress_level=1)
     return buffer.getvalue()
 
 

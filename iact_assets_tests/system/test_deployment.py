@@ -212,5 +212,6 @@ def test_the_units_are_valid(tmp_path):
 
 def test_the_deployed_instance_differs_from_the_local_one_only_in_its_storage():
     deployed, local = (yaml.safe_load((folder / "dagster.yaml").read_text()) for folder in (DEPLOY, CHECKOUT))
+    del local["instance_class"]  # our SQLite storage
     assert deployed == local | {"storage": deployed["storage"]}
     assert local["telemetry"] == {"enabled": False}
