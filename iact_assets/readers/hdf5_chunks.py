@@ -1,5 +1,6 @@
 """Unpacks Blosc chunks outside the HDF5 library, which does it on one thread and several times slower."""
 
+import os
 import struct
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ _CHECKSUM = h5py.h5z.FILTER_FLETCHER32
 # ctapipe sums what it has compressed, and lstchain compresses what it has summed.
 _KNOWN_PIPELINES = ([hdf5plugin.BLOSC_ID], [hdf5plugin.BLOSC_ID, _CHECKSUM], [_CHECKSUM, hdf5plugin.BLOSC_ID])
 _CHECKSUM_BYTES = 4
+_MOST_GROWTH_BYTES = 64
 _FLETCHER_MODULUS = 65535
 
 
@@ -32,9 +34,12 @@ def pieces(table: Table, start: int, stop: int) -> Iterator[np.ndarray]:
     chunk_rows = table.dataset.chunks[0]
     n_bytes = chunk_rows * table.dtype.itemsize
     unpacked = np.empty(n_bytes + _CHECKSUM_BYTES * (filters[0] == _CHECKSUM), np.uint8)
+    packed = np.empty(len(unpacked) + _MOST_GROWTH_BYTES, np.uint8)
+    descriptor = table.dataset.file.id.get_vfd_handle()
     for first in range(start - start % chunk_rows, stop, chunk_rows):
-        skipped_filters, stored = table.dataset.id.read_direct_chunk((first,))
-        data: np.ndarray | None = np.frombuffer(stored, np.uint8)
+        offset, size, skipped_filters = table.chunk_places[first // chunk_rows].tolist()
+        # h5py would hold the GIL while it waits for the disk.
+        data: np.ndarray | None = packed[: os.preadv(descriptor, [packed[:size].data], offset)]
         for place in reversed(range(len(filters))):
             if data is not None and not skipped_filters >> place & 1:
                 data = _verified(data) if filters[place] == _CHECKSUM else _decompressed(data, unpacked)

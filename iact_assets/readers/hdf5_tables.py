@@ -10,7 +10,7 @@ import numpy as np
 import yaml
 
 from iact_assets.readers.limits import check_image_count, check_whole_array
-from iact_assets.science.arrays import FloatArray
+from iact_assets.science.arrays import FloatArray, IntArray
 
 _UNITS = {
     "m": {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0},
@@ -105,6 +105,19 @@ class Table:
             # In the file's own type: h5py has no conversion for PyTables' booleans.
             self.dataset.id.read(h5py.h5s.create_simple((n_rows,)), space, rows, mtype=self.dataset.id.get_type())
         return rows
+
+    @cached_property
+    def chunk_places(self) -> IntArray:
+        """For each chunk its offset in the file, its size there, and the mask of the filters that it skipped."""
+        chunk_rows = self.dataset.chunks[0]
+        places = np.zeros((math.ceil(self.n_rows / chunk_rows), 3), np.int64)
+
+        def note(chunk: Any) -> None:
+            if chunk.chunk_offset[0] < self.n_rows:
+                places[chunk.chunk_offset[0] // chunk_rows] = chunk.byte_offset, chunk.size, chunk.filter_mask
+
+        self.dataset.id.chunk_iter(note)
+        return places
 
     def meta(self, key: str) -> Any:
         value = attribute(self.dataset, key)
