@@ -14,11 +14,13 @@ from torch import Tensor
 from iact_assets.learning.batches import Batch
 from iact_assets.learning.network import Network
 from iact_assets.science.arrays import FloatArray, IntArray
-from iact_assets.science.images import ImageSet, offsets_of
+from iact_assets.science.images import PIXEL_ARRAYS, ImageSet, offsets_of
 
 _ROWS_PER_THREAD = 8192
 SHARE_OF_CARD = 0.25
 _MAX_STREAMED_SHARD_BYTES = 2**29
+WINDOW_BYTES = 2**30
+_STRETCHES_PER_WINDOW = 512
 
 
 class Lesson(NamedTuple):
@@ -55,14 +57,14 @@ class DirectFeed:
 
     def batches(self, rng: np.random.Generator | None) -> Iterator[Batch]:
         """One epoch: shuffled and in full batches with `rng`, else in order."""
-        order = _order(len(self.lesson.rows), self.batch_size, rng)
+        order = _order(self.lesson, self.batch_size, rng)
         for start in range(0, len(order), self.batch_size):
             yield self.lesson.encode(self.network, order[start : start + self.batch_size], rng)
 
 
 class CardFeed:
     """For a GPU: encoded images stay on the card if they fit. If not, they arrive in shards from pinned memory,
-    the next being encoded while the card works on this one. Each shard is a fresh random draw from all rows.
+    the next being encoded while the card works on this one. Each epoch has other shards.
     """
 
     def __init__(
@@ -81,7 +83,7 @@ class CardFeed:
 
     def batches(self, rng: np.random.Generator | None) -> Iterator[Selection]:
         """One epoch: shuffled and in full batches with `rng`, else in order."""
-        order = _order(len(self.lesson.rows), self.batch_size, rng)
+        order = _order(self.lesson, self.batch_size, rng)
         if self.is_resident:
             if self.shard is None:
                 # Its own seed, so that a resumed training holds the same shard.
@@ -131,8 +133,22 @@ class CardFeed:
             yield Selection(self.shard, rows, int(count))
 
 
-def _order(n_rows: int, batch_size: int, rng: np.random.Generator | None) -> IntArray:
+def _order(lesson: Lesson, batch_size: int, rng: np.random.Generator | None) -> IntArray:
     """In training the last batch is filled up with rows from the first, so that all have one shape."""
+    n_rows = len(lesson.rows)
     if rng is None:
         return np.arange(n_rows)
-    return np.resize(rng.permutation(n_rows), math.ceil(n_rows / batch_size) * batch_size)
+    return np.resize(_shuffled(lesson, rng), math.ceil(n_rows / batch_size) * batch_size)
+
+
+def _shuffled(lesson: Lesson, rng: np.random.Generator) -> IntArray:
+    """A large set is mixed one window of random stretches at a time, so that its pages come from disk only once."""
+    images, n_rows = lesson.images.images, len(lesson.rows)
+    bytes_per_row = sum(getattr(images, name).nbytes for name in PIXEL_ARRAYS) / len(lesson.images)
+    n_windows = math.ceil(n_rows * bytes_per_row / WINDOW_BYTES)
+    if n_windows <= 1:
+        return rng.permutation(n_rows)
+    n_stretches = n_windows * _STRETCHES_PER_WINDOW
+    window = (rng.permutation(n_stretches) % n_windows)[np.arange(n_rows) * n_stretches // n_rows]
+    order = rng.permutation(n_rows)
+    return order[np.argsort(window[order], kind="stable")]

@@ -81,3 +81,16 @@ def test_an_epoch_shows_every_image_in_a_new_order(max_bytes, lst_model, lst_ima
     assert len(first) == 320
     assert set(first) == set(lesson.targets[:, ENERGY_TEV])
     assert (first != second).mean() > 0.9
+
+
+def test_a_set_larger_than_the_window_is_read_part_by_part_and_still_mixed(lst_model, lst_images, rng, monkeypatch):
+    monkeypatch.setattr("iact_assets.learning.feeding.WINDOW_BYTES", 5 * 10**6)
+    monkeypatch.setattr("iact_assets.learning.feeding._STRETCHES_PER_WINDOW", 10)
+    lesson = Lesson(lst_images, np.arange(960), np.arange(960.0)[:, None])
+    order = np.concatenate(
+        [batch.targets[:, 0] for batch in DirectFeed(lst_model.networks[0], lesson, 32).batches(rng)]
+    )
+    assert sorted(order) == list(range(960))
+    first_window = np.sort(order[:240])
+    assert np.sum(np.diff(first_window) > 1) < 10 and np.ptp(first_window) > 480
+    assert np.median(np.abs(np.diff(order[:240]))) > 24
