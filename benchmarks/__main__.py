@@ -10,7 +10,7 @@ NAMES = ("kernels", "ingest", "queries", "batches", "training")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"Default: {' '.join(NAMES)}.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"Default: {' '.join(NAMES)}. Also: large_training.")
     parser.add_argument("--full", action="store_true", help="Larger inputs and longer trainings.")
     options = parser.parse_args()
     for name in options.names or NAMES:

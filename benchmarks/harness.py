@@ -12,6 +12,7 @@ REPOSITORY = Path(__file__).parents[1]
 REAL_DATA = Path(os.environ.get("IACT_TEST_DATA", REPOSITORY.parent / "shared" / "data"))
 PROGRAMS = Path(sys.executable).parent
 PEER_PYTHON = REPOSITORY / ".venv-peers" / "bin" / "python"
+MEMORY_LIMIT_MB = 2000
 # A child's peak memory starts from its parent's, so a small process has to stand in between.
 _METER = """
 import resource, subprocess, sys, time

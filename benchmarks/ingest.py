@@ -12,7 +12,7 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.harness import PROGRAMS, Comparison, Cost, print_comparisons, time_command, time_iact
+from benchmarks.harness import MEMORY_LIMIT_MB, PROGRAMS, Comparison, Cost, print_comparisons, time_command, time_iact
 from benchmarks.speed_events import write_dl1
 from iact_assets.science.camera import Camera
 from iact_assets.science.cleaning_settings import default_cleaning
@@ -20,7 +20,7 @@ from iact_assets.science.known_cameras import known_cameras
 
 PEER = "ctapipe-process"
 SMALL, LARGE, HUGE = 2_000, 100_000, 1_000_000
-TARGET, MEMORY_LIMIT_MB = 30, 2000
+TARGET = 30
 
 
 def run(quick: bool, million: bool = False, folder: Path | None = None) -> list[Comparison]:

@@ -9,12 +9,14 @@ import numpy as np
 import torch
 
 from benchmarks import network_report as report
-from benchmarks.network_samples import real_taiga_gammas, simulated_images, split_rows, turned_at_random
+from benchmarks.network_samples import CLEANING, real_taiga_gammas, simulated_images, split_rows, turned_at_random
 from iact_assets.learning.baselines import baseline_scores
+from iact_assets.learning.pretraining import after_pretraining, pretrain
 from iact_assets.learning.settings import DEFAULT_HALO_RINGS, TrainingSettings
 from iact_assets.learning.training import train_model
 from iact_assets.science.arrays import Columns, take_rows
 from iact_assets.science.images import ALL_PIXELS, ImageSet
+from iact_assets.simulation.stand_ins import stand_in_images, stand_in_runs
 
 CPU_CTA_WIDTH = 1 / 8
 
@@ -71,8 +73,11 @@ def real_gammas(options: argparse.Namespace) -> None:
         report.Contest(take_rows(turned.columns, turned_test), len(train)),
     )
     for seed in range(options.seeds):
-        start = time.perf_counter()
-        model = train_model(images, train, validation, TrainingSettings(seed=seed, progress_bar=False))
+        start, settings = time.perf_counter(), TrainingSettings(seed=seed, progress_bar=False)
+        runs = stand_in_runs(images.camera, take_rows(images.columns, train), with_hadrons=False)
+        stand_ins = stand_in_images(images.camera, runs, CLEANING["taiga"], settings.halo_rings)
+        parent = pretrain(images, train, stand_ins, ("energy", "direction"), settings)
+        model = train_model(images, train, validation, after_pretraining(settings), parent=parent)
         plain.add("default", model.predict(images, test), time.perf_counter() - start)
         moved.add("default", model.predict(turned, turned_test), 0)
     both = ImageSet.concatenate([images, turned.take(turned_test)]).columns

@@ -44,8 +44,8 @@ def measure(samples: Samples, results: Path, n_processes: int) -> None:
         training.result()
         _say("trained the supervised model")
         by_fraction = [Trial(samples, sky, fraction) for sky in reversed(SKIES) for fraction in FRACTIONS]
-        work = [trial.nights for trial in by_fraction]
-        work += [getattr(Trial(samples, sky), name) for sky in SKIES for name in ("unrefined", "control", "noise_only")]
+        work = [getattr(Trial(samples, sky), name) for sky in SKIES for name in ("unrefined", "control", "noise_only")]
+        work += [trial.nights for trial in by_fraction]
         list(pool.map(partial(_record, results), [*work, *(trial.paper for trial in by_fraction)]))
 
 
@@ -113,14 +113,16 @@ def print_results(rows: list[Row]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", choices=SIZES, default="small", help="only full knows Q to 3%%; it needs a GPU")
+    parser.add_argument("--size", choices=SIZES, default="small", help="only full knows Q to 3%%")
     parser.add_argument("--camera", choices=("lst", "taiga"), default="lst")
     parser.add_argument("--processes", type=int, default=min(len(os.sched_getaffinity(0)), 16))
     parser.add_argument("--save", type=Path, help="a file for every result, as lines of JSON")
+    parser.add_argument("--folder", type=Path, help="keep the samples of this camera and size here, and reuse them")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        results = arguments.save or Path(folder) / "results"
-        measure(Samples(Path(folder), arguments.camera, *SIZES[arguments.size]), results, arguments.processes)
+    with tempfile.TemporaryDirectory() as scratch:
+        results, folder = arguments.save or Path(scratch) / "results", arguments.folder or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        measure(Samples(folder, arguments.camera, *SIZES[arguments.size]), results, arguments.processes)
         print(f"Simulated {arguments.camera.upper()}, size {arguments.size}.")
         print_results([json.loads(line) for line in results.read_text().splitlines()])
 

@@ -11,9 +11,16 @@ from benchmarks.refinement_samples import CUT_PE, N_PIECES, Night, Samples
 from iact_assets.learning.model import Model, load_model
 from iact_assets.learning.refinement.conditions import Conditions
 from iact_assets.learning.refinement.gate import judge
-from iact_assets.learning.refinement.material import Matcher, Material, Simulated, replay_sample, representatives
+from iact_assets.learning.refinement.material import (
+    N_PASSES,
+    Matcher,
+    Material,
+    Simulated,
+    replay_sample,
+    representatives,
+)
 from iact_assets.learning.refinement.recipes import pseudo_labels, refine
-from iact_assets.learning.refinement.self_training import PseudoLabels
+from iact_assets.learning.refinement.self_training import PseudoLabels, fine_tune
 from iact_assets.learning.refinement.settings import RefinementSettings
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.training import train_model
@@ -26,6 +33,8 @@ GAMMA_EFFICIENCY = 0.7
 SCORED_ABOVE_PE = (CUT_PE, 300)
 NO_LABELS = PseudoLabels(np.empty(0, np.int64), np.empty(0, bool), np.empty(0, np.float32))
 _EVENTS_FOR_OPTICS = 24_000
+_CONTROL = RefinementSettings(epochs=N_PASSES, learning_rate_factor=1.0)
+"""As many passes as the default recipe makes, at the rate that suits new showers best."""
 Row = dict[str, Any]
 
 
@@ -55,16 +64,15 @@ class Trial:
         return [self._row("no refinement", self.supervised, stale), self._row("threshold retuned", self.supervised)]
 
     def control(self) -> list[Row]:
-        """The default recipe's training, on new labelled showers simulated with the true conditions."""
+        """Fine-tuned on new labelled showers, simulated with the true conditions."""
         images = self.samples.labelled("fresh" if self.sky == "nominal" else self.sky)
-        return [
-            self._row("control", refine(self.supervised, Material.join([images], [], []), NO_LABELS, self.settings))
-        ]
+        rows = (np.flatnonzero(images.columns["split"] == split) for split in (TRAIN, VALIDATION))
+        return [self._row("control", fine_tune(self.supervised, images, *rows, _CONTROL))]
 
     def noise_only(self) -> list[Row]:
         """Only the measured noise is added, and no observed image is taught."""
         noise = replace(self.samples.night(self.sky, "1/100", 0).conditions, dead_share=0.0)
-        material = Material.join(self._matcher(0).matched([noise], self.samples.uncleaned()), [], [])
+        material = Material.join(self._matcher(0).matched([noise], self.samples.uncleaned(), N_PASSES), [], [])
         return [self._row("noise matching", refine(self.supervised, material, NO_LABELS, self.settings))]
 
     def paper(self) -> list[Row]:
@@ -109,7 +117,7 @@ class Trial:
         conditions = matcher.with_optics([night.conditions], night.images.columns, self._simulations_for_optics())
         replay = [replay_sample(labelled, np.arange(len(labelled)), 1.0, matcher.seed)]
         replay += matcher.replayed(earlier, self.samples.uncleaned(N_PIECES // 4))
-        matched = matcher.matched(conditions, self.samples.uncleaned())
+        matched = matcher.matched(conditions, self.samples.uncleaned(), N_PASSES)
         return Material.join(matched, replay, [night.images]), conditions
 
     def _simulations_for_optics(self) -> Iterator[Simulated]:

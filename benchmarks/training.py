@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from benchmarks.harness import Comparison, time_call, time_iact
+from benchmarks.harness import MEMORY_LIMIT_MB, Comparison, time_call, time_iact
 from benchmarks.network_samples import simulated_images, split_rows
 from benchmarks.speed_events import sample_batch, write_dl1
 from benchmarks.training_peer import PlainLoop
@@ -32,7 +32,7 @@ def run(quick: bool) -> list[Comparison]:
     torch.set_num_threads(1)
     try:
         images = simulated_images("taiga", 10_000 if quick else 40_000)
-        return [taiga_training(images), time_to_auc(images, 60 if quick else 1200), prediction(quick)]
+        return [taiga_training(images), time_to_auc(images, 60 if quick else 1200), *prediction(quick)]
     finally:
         torch.set_num_threads(threads)
 
@@ -79,15 +79,15 @@ def time_to_auc(images: ImageSet, peer_cpu_s: float) -> Comparison:
     return Comparison(path, "CPU-s", ours_s, "plain loop", spent_s, 10, lower_is_better=True)
 
 
-def prediction(quick: bool) -> Comparison:
+def prediction(quick: bool) -> list[Comparison]:
     """The whole command, start-up included. --full trains on enough images to get a larger network."""
-    camera, n_images = lst_camera(), 100_000 if quick else 500_000
+    camera, n_images = lst_camera(), 100_000 if quick else 1_000_000
     with TemporaryDirectory() as scratch:
         home = Path(scratch) / "home"
         (home / "inbox").mkdir(parents=True)
         (home / "iact.toml").write_text("intensity_cuts = [50]\n[training]\nmax_epochs = 1\ndevice = 'cpu'\n")
         for particle in ("gamma", "proton"):
-            settings = SimulationSettings(particle=particle, n_events=1500 if quick else 70_000)
+            settings = SimulationSettings(particle=particle, n_events=1500 if quick else 64_000)
             write_simulation(home / "inbox" / f"{particle}.dl1.h5", camera, settings)
         time_iact(home, "run")
         cost = time_iact(home, "predict", write_dl1(Path(scratch), camera, n_images), "--out", home / "scores.parquet")
@@ -97,4 +97,9 @@ def prediction(quick: bool) -> Comparison:
     grids = network.inputs(network.encode(images, np.arange(32)), None)
     with torch.inference_mode():
         peer = len(grids) / time_call(lambda: network.rest(network.first_dense(network.convolutions(grids))), 2).cpu_s
-    return Comparison("iact predict, LST", "images/CPU-s", n_images / cost.cpu_s, "CTA network alone", peer, 230)
+    path = f"`iact predict`, {n_images:,} LST images"
+    return [
+        Comparison(path, "images/CPU-s", n_images / cost.cpu_s, "CTA network alone", peer, 230),
+        Comparison(path, "images/s", n_images / cost.wall_s),
+        Comparison(path, "peak MB", cost.peak_memory_mb, target=MEMORY_LIMIT_MB, lower_is_better=True),
+    ]

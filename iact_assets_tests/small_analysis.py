@@ -18,6 +18,7 @@ QUICK_SETTINGS = """intensity_cuts = [50]
 settle_seconds = 0
 [training]
 max_epochs = 1
+pretrain = false
 progress_bar = false
 """
 

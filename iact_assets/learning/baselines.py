@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 
 from iact_assets.learning.baseline_features import PLACE_FEATURES, centroid_deg, feature_table, main_axis
-from iact_assets.learning.targets import is_point_like, true_sources_deg
 from iact_assets.learning.tree_models import EFFORTS, Predictor, Sample, tuned_boosting, tuned_forest
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
 from iact_assets.science.columns import GAMMA
 from iact_assets.science.labels import label_masks, trainable_tasks
+from iact_assets.science.sources import is_point_like, true_sources_deg
 
 BASELINES = {"random_forest": tuned_forest, "boosted_trees": tuned_boosting}
 _MOST_VALIDATION_ROWS = 100_000

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ from iact_assets.learning.shower_layers import Size
 from iact_assets.learning.shower_network import ShowerNetwork
 from iact_assets.learning.source_energy import may_come_from
 from iact_assets.learning.taiga_network import TaigaNetwork
-from iact_assets.learning.targets import CLASS_ORDER
+from iact_assets.learning.targets import CLASS_ORDER, teaching_rows
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.grids import symmetries
@@ -111,6 +112,23 @@ class Model:
 
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         nn.ModuleList(self.networks).eval().load_state_dict(weights)
+
+    def copy(self, **changes: Any) -> "Model":
+        with torch.random.fork_rng(devices=[]):
+            twin = replace(self, **changes)
+        twin.load_weights(self.weights())
+        return twin
+
+    def mixed_with(self, other: "Model", share: float) -> "Model":
+        """A copy with that share of the weights of a model with the same layers. It has yet to be calibrated."""
+        mixed, theirs = self.copy(), other.weights()
+        own = self.weights().items()
+        mixed.load_weights({name: w.lerp(theirs[name], share) if w.is_floating_point() else w for name, w in own})
+        return mixed
+
+    def calibrate(self, images: ImageSet, validation_rows: IntArray) -> None:
+        rows, targets = teaching_rows(images.columns, validation_rows, self.tasks)
+        self.calibration = self.calibration.refitted(self.raw_answers(images, rows), targets)
 
     def save(self, folder: Path) -> None:
         """The same model always gives the same bytes."""

@@ -37,6 +37,8 @@ class TrainingSettings:
     """What the TAIGA network learns: energy divided by image size, or energy itself."""
     source_dependent_energy: bool = True
     """If all training gammas come from one place in the camera, images that point there get an energy that uses it."""
+    pretrain: bool = True
+    """With few labelled images of LST or TAIGA, the default network first learns from our simulator."""
     device: DeviceName = "auto"
     precision: Precision = "auto"
     """Of training steps. Prediction on a CPU is always in float32."""

@@ -16,11 +16,12 @@ from iact_assets.learning.pixel_operations import PixelGroups
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.shower_kernels import N_PIXEL_INPUTS, PIXEL_INPUTS_ODD_IN_MIRROR
 from iact_assets.learning.shower_layers import N_OUTPUTS, Member, Size
-from iact_assets.learning.targets import ENERGY_TEV, FOV_LAT_DEG, FOV_LON_DEG, IS_GAMMA, WEIGHT, is_point_like
+from iact_assets.learning.targets import ENERGY_TEV, FOV_LAT_DEG, FOV_LON_DEG, IS_GAMMA, WEIGHT
 from iact_assets.science.arrays import FloatArray, IntArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.grids import symmetries
 from iact_assets.science.images import ImageSet
+from iact_assets.science.sources import is_point_like
 
 _LOSS_WEIGHT = {"gammaness": 4.0, "energy": 1.0, "direction": 0.5}
 _HIDDEN_SHARE = 0.015

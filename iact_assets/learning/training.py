@@ -13,10 +13,11 @@ from iact_assets.learning.loop import EpochCallback, fit
 from iact_assets.learning.model import TASKS_OF_NETWORK, Model
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.shower_layers import size_for
-from iact_assets.learning.targets import single_source, teaching_rows, true_sources_deg
-from iact_assets.science.arrays import FloatArray, IntArray
+from iact_assets.learning.targets import teaching_rows
+from iact_assets.science.arrays import IntArray
 from iact_assets.science.images import ImageSet
 from iact_assets.science.labels import TASKS, label_masks, missing_labels
+from iact_assets.science.sources import single_source, true_sources_deg
 
 _SAMPLE_FOR_SCALES = 20_000
 _SETTINGS_FIXED_BY_PARENT = ("network", "width_factor", "cleaned", "energy_target", "source_dependent_energy")
@@ -30,15 +31,14 @@ def train_model(
     *,
     parent: Model | None = None,
     resume_dir: Path | None = None,
-    weights: FloatArray | None = None,
     tasks: tuple[str, ...] | None = None,
     after_epoch: EpochCallback | None = None,
 ) -> Model:
     """Learns those of `tasks` (by default all) that the network has and the rows carry enough labels for.
 
     With a `parent`, training starts from a copy of it, which keeps its architecture and still answers all its
-    tasks. `weights` has one entry for each image of the set and counts in training only. With a `resume_dir`, each
-    epoch is saved there and the same call goes on from the last one; the caller removes the folder afterwards.
+    tasks. With a `resume_dir`, each epoch is saved there and the same call goes on from the last one; the caller
+    removes the folder afterwards.
     Rows with no pixels are left out. On one CPU with one thread count, the same call gives the same bits.
     """
     train_rows, validation_rows = (_with_pixels(images, rows) for rows in (train_rows, validation_rows))
@@ -46,28 +46,44 @@ def train_model(
         parent.check_camera(images.camera)
         settings = replace(settings, **{name: getattr(parent.settings, name) for name in _SETTINGS_FIXED_BY_PARENT})
     taught = _tasks_to_teach(images, train_rows, validation_rows, settings, parent, tasks)
+    if parent is None:
+        model = untrained_model(images, train_rows, taught, settings)
+    else:
+        model = parent.copy(settings=settings, history=[])
     device = choose_device(settings.device)
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        torch.manual_seed(settings.seed)
-        model = _starting_model(images, train_rows, taught, settings, parent)
         for number, network in enumerate(model.networks):
             if not (own := tuple(task for task in network.tasks if task in taught)):
                 continue
-            training = Lesson(images, *teaching_rows(images.columns, train_rows, own, weights))
+            training = Lesson(images, *teaching_rows(images.columns, train_rows, own))
             validation = Lesson(images, *teaching_rows(images.columns, validation_rows, own))
-            if len(training.rows) == 0:
-                raise ValueError("every labelled training image has weight 0")
-            sample = training.part(np.random.default_rng(0).permutation(len(training.rows))[:_SAMPLE_FOR_SCALES])
-            network.ignore_uneven_detail(*sample)
-            if parent is None:
-                network.adapt(*sample)
+            network.ignore_uneven_detail(*_sample_of(training))
             resume = None
             if resume_dir is not None:
                 fingerprint = _fingerprint(parent, training, validation, settings)
                 resume = (resume_dir / f"network{number}.safetensors", fingerprint)
             model.history += fit(network, training, validation, settings, resume, after_epoch)
-    rows, targets = teaching_rows(images.columns, validation_rows, model.tasks)
-    model.calibration = model.calibration.refitted(model.raw_answers(images, rows), targets)
+    model.calibrate(images, validation_rows)
+    return model
+
+
+def untrained_model(
+    images: ImageSet, rows: IntArray, tasks: tuple[str, ...], settings: TrainingSettings, n_images: int | None = None
+) -> Model:
+    """With its inputs and scales chosen for those rows, and its size for `n_images`, by default as many."""
+    size = source_deg = None
+    if settings.network == "default":
+        size = size_for(n_images or len(rows), settings.width_factor)
+        if "energy" in tasks and "direction" in tasks and settings.source_dependent_energy:
+            gammas = rows[label_masks(images.columns)["energy"][rows]]
+            source_deg = single_source(true_sources_deg(images.columns, gammas))
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(settings.seed)
+        model = Model(images.camera, tasks, settings, size, source_deg)
+        for network in model.networks:
+            sample = _sample_of(Lesson(images, *teaching_rows(images.columns, rows, network.tasks)))
+            network.ignore_uneven_detail(*sample)
+            network.adapt(*sample)
     return model
 
 
@@ -95,19 +111,8 @@ def _tasks_to_teach(
     return taught
 
 
-def _starting_model(
-    images: ImageSet, rows: IntArray, tasks: tuple[str, ...], settings: TrainingSettings, parent: Model | None
-) -> Model:
-    if parent is not None:
-        model = Model(parent.camera, parent.tasks, settings, parent.size, parent.source_deg, parent.calibration)
-        model.load_weights(parent.weights())
-        return model
-    if settings.network != "default":
-        return Model(images.camera, tasks, settings)
-    source_deg, masks = None, label_masks(images.columns)
-    if "energy" in tasks and "direction" in tasks and settings.source_dependent_energy:
-        source_deg = single_source(true_sources_deg(images.columns, rows[masks["energy"][rows]]))
-    return Model(images.camera, tasks, settings, size_for(len(rows), settings.width_factor), source_deg)
+def _sample_of(lesson: Lesson) -> Lesson:
+    return lesson.part(np.random.default_rng(0).permutation(len(lesson.rows))[:_SAMPLE_FOR_SCALES])
 
 
 def _fingerprint(parent: Model | None, training: Lesson, validation: Lesson, settings: TrainingSettings) -> str:

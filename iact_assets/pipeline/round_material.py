@@ -8,7 +8,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from iact_assets.learning.refinement.conditions import Conditions, measure_conditions
-from iact_assets.learning.refinement.material import Matcher, Material, Simulated, replay_sample, representatives
+from iact_assets.learning.refinement.material import (
+    N_PASSES,
+    Matcher,
+    Material,
+    Simulated,
+    replay_sample,
+    representatives,
+)
 from iact_assets.pipeline.files import stamp_of
 from iact_assets.pipeline.images import camera_of, image_sets, raw_batches, stored_halo_suffices
 from iact_assets.pipeline.snapshot import FilePart, Snapshot
@@ -19,6 +26,7 @@ from iact_assets.science.columns import TRAIN, VALIDATION
 from iact_assets.science.events import EventBatch
 from iact_assets.science.images import ImageSet
 from iact_assets.science.labels import is_observed, trainable_tasks
+from iact_assets.science.processing import with_keys
 from iact_assets.store.records import Result
 from iact_assets.store.tensors import open_tensors
 
@@ -45,7 +53,8 @@ class Gatherer:
         observed = [piece for found in runs for piece in self._first_images(found, quota)]
         data = TrainingData.of(self.snapshot, self.tensors)
         labelled = data.with_pixels(np.concatenate(data.splits))
-        share = min(self._bounded(settings.max_simulated_images) / len(labelled), 1.0)
+        room = self._bounded(settings.max_simulated_images) / len(labelled)
+        share, n_draws = min(room, 1.0), min(max(round(room), 1), N_PASSES)
 
         measured = [found for found in map(self._conditions_of, runs) if found]
         parts = self._matchable_parts()
@@ -59,7 +68,7 @@ class Gatherer:
             few = min(_MOST_IMAGES_FOR_OPTICS / len(labelled), share)
             shapes = concatenate_rows([piece.columns for piece in observed])
             self.conditions = matcher.with_optics(representatives(measured), shapes, self._raw(parts, few))
-            matched = matcher.matched(self.conditions, self._raw(parts, share))
+            matched = matcher.matched(self.conditions, self._raw(parts, share), n_draws)
             replay += matcher.replayed(earlier, self._raw(parts, share / 4))
         material = Material.join(matched, replay, observed)
         rows = (material.rows("matched", split) for split in (TRAIN, VALIDATION))
@@ -109,7 +118,7 @@ class Gatherer:
             camera = camera_of(self.snapshot, found.part.camera)
             camera = replace(camera, effective_focal_length_m=found.part.effective_focal_length_m)
             for batch, order in raw_batches(self.snapshot, found):
-                batch, place = batch.take(slice(quota)), np.argsort(order)
+                batch, place = with_keys(batch.take(slice(quota))), np.argsort(order)
                 charge_pe, peak_time_ns = (
                     None if values is None else values.take(place, 1)
                     for values in (batch.charge_pe, batch.peak_time_ns)

@@ -70,6 +70,12 @@ def balanced_accuracy(is_gamma: BoolArray, gammaness: FloatArray) -> float:
     return float(share_above(gammaness[is_gamma], half) + 1 - share_above(gammaness[~is_gamma], half)) / 2
 
 
+def balanced_log_loss(is_gamma: BoolArray, gammaness: FloatArray, weights: FloatArray) -> float:
+    """Gammas and hadrons count equally, and no one image can decide it."""
+    losses = -np.log(np.where(is_gamma, gammaness, 1 - gammaness).clip(1e-4))
+    return float(np.mean([np.average(losses[own], weights=weights[own]) for own in (is_gamma, ~is_gamma)]))
+
+
 def calibration_error(is_gamma: BoolArray, gammaness: FloatArray, n_bins: int = 10) -> float:
     """Expected calibration error in equal-width bins, with the classes weighted to balance."""
     if is_gamma.all() or not is_gamma.any():

@@ -1,7 +1,7 @@
 """From a batch of calibrated images to cleaned images with their keys and parameters."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from iact_assets.science.arrays import Columns, IntArray, take_rows
 from iact_assets.science.cleaning import Selection, lit_pixels, tailcuts
 from iact_assets.science.cleaning_lstchain import lstchain_cleaning
 from iact_assets.science.cleaning_settings import Cleaning
-from iact_assets.science.columns import PARAMETER_COLUMNS
+from iact_assets.science.columns import IDENTITY_COLUMNS, PARAMETER_COLUMNS
 from iact_assets.science.dead_pixels import interpolate_dead_pixels
 from iact_assets.science.events import CALIBRATION_EVENT_TYPES, SHOWER_EVENT_TYPES, EventBatch, complete_columns
 from iact_assets.science.identity import identify
@@ -32,9 +32,16 @@ class ProcessedBatch:
     """Shower images in which dead pixels or NaN charges were filled in from their neighbours."""
 
 
+def with_keys(batch: EventBatch) -> EventBatch:
+    """Fixes the keys and the split, which may depend on the pixels, so that they outlast any change to those."""
+    if IDENTITY_COLUMNS.keys() <= batch.columns.keys():
+        return batch
+    return replace(batch, columns=batch.columns | identify(batch.event_columns(), batch.charge_pe))
+
+
 def process_batch(batch: EventBatch, cleaning: Cleaning, halo_rings: int = HALO_RINGS) -> ProcessedBatch:
-    events = batch.event_columns()
-    events = identify(events, batch.charge_pe) | events
+    batch = with_keys(batch)
+    events = {name: batch.columns[name] for name in IDENTITY_COLUMNS} | batch.event_columns()
     outcome = np.full(len(batch), Outcome.UNKNOWN_TYPE, np.uint8)
     outcome[np.isin(events["event_type"], CALIBRATION_EVENT_TYPES)] = Outcome.CALIBRATION
     is_shower = np.isin(events["event_type"], SHOWER_EVENT_TYPES)

@@ -5,12 +5,15 @@ import pytest
 import torch
 
 from iact_assets.learning.calibration import Calibration
+from iact_assets.learning.pretraining import after_pretraining, pretrain
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.targets import IS_GAMMA, WEIGHT, teaching_rows
+from iact_assets.learning.training import train_model
 from iact_assets.science import metrics
+from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.columns import GAMMA, PROTON, VALIDATION
 from iact_assets.science.images import ALL_PIXELS, ImageSet, empty_images
-from iact_assets.science.processing import HALO_RINGS
+from iact_assets.science.processing import HALO_RINGS, image_set_from
 
 
 def same_weights(first, second):
@@ -102,12 +105,10 @@ def test_classes_get_equal_weight_whatever_their_numbers():
         "true_shower_primary_id": np.array([GAMMA, PROTON, PROTON, PROTON, 1]),
         **dict.fromkeys(("true_energy", "true_fov_lon", "true_fov_lat"), np.full(5, np.nan)),
     }
-    rows, targets = teaching_rows(columns, np.arange(5), ("gammaness",), np.array([1.0, 3, 1, 0, 1]))
-    assert list(rows) == [0, 1, 2]
+    rows, targets = teaching_rows(columns, np.arange(5), ("gammaness",))
+    assert list(rows) == [0, 1, 2, 3]
     assert np.isfinite(targets).all()
-    np.testing.assert_allclose(targets[:, WEIGHT["gammaness"]], [1.5, 1.125, 0.375])
-    with pytest.raises(ValueError, match="weights"):
-        teaching_rows(columns, np.arange(5), ("gammaness",), np.full(5, np.nan))
+    np.testing.assert_allclose(targets[:, WEIGHT["gammaness"]], [2, 2 / 3, 2 / 3, 2 / 3])
 
 
 def test_calibration_undoes_overconfidence_for_equal_classes(rng):
@@ -139,3 +140,19 @@ def test_bad_settings_are_refused_by_name(bad):
 def test_each_network_asks_for_its_pixels():
     rings = [TrainingSettings(network=network).halo_rings for network in ("default", "taiga", "cta")]
     assert rings == [HALO_RINGS, 0, ALL_PIXELS]
+
+
+def test_pretraining_helps_a_small_sample_and_reads_only_what_that_has(lst_batches, lst_images, rows_by_split):
+    cleaned = image_set_from(lst_batches, Cleaning(8, 4, 2), 0)
+    few, stand_ins = cleaned.take(np.arange(300)), lst_images.take(np.arange(400, 1100))
+    (train, validation, _), unseen = rows_by_split(few), np.arange(300, 400)
+    settings = TrainingSettings(max_epochs=3, width_factor=0.5, progress_bar=False)
+    parent = pretrain(few, train, stand_ins, ("energy", "direction"), settings)
+    helped = train_model(few, train, validation, after_pretraining(settings), parent=parent)
+    alone = train_model(few, train, validation, settings)
+    true = cleaned.columns["true_energy"][unseen]
+    with_help, without = (
+        metrics.energy_error(m.predict(cleaned, unseen)["reco_energy"], true) for m in (helped, alone)
+    )
+    assert with_help < without
+    assert helped.halo_rings == 0

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from iact_assets.learning.model import Model
-from iact_assets.learning.refinement.material import Material
-from iact_assets.learning.refinement.recipes import INTENSITY_EDGES_PE
+from iact_assets.learning.refinement.material import INTENSITY_EDGES_PE, Material
 from iact_assets.science.arrays import BoolArray, Columns, FloatArray, IntArray, take_rows
 from iact_assets.science.columns import GAMMA, TEST, VALIDATION
 from iact_assets.science.comparison import compare_scores
 from iact_assets.science.labels import label_masks
-from iact_assets.science.metrics import bootstrap_error
+from iact_assets.science.metrics import balanced_log_loss, bootstrap_error
 
 GAMMA_EFFICIENCIES = np.array([0.5, 0.6, 0.7, 0.8, 0.9])
 MIN_OBSERVED_IMAGES = 100
@@ -69,9 +68,7 @@ def judge(champion: Model, challenger: Model, material: Material) -> Verdict:
     truth, (old, new) = take_rows(columns, rows), scores(rows)
     sample = _weighted(truth, old, new, columns["hillas_intensity"][observed])
     checks = [*_separation_checks(kind, sample), *_other_checks(kind, truth, old, new)]
-    if material.counts[0]:
-        rows = material.rows("replay", VALIDATION)
-        checks += _other_checks("replayed", take_rows(columns, rows), *scores(rows))
+    checks += replay_checks(champion, challenger, material)
     checks += _observed_checks(sample, *(found["gammaness"] for found in scores(observed)))
 
     if failed := [check for check in checks[1:] if not check.is_passed]:
@@ -79,6 +76,15 @@ def judge(champion: Model, challenger: Model, material: Material) -> Verdict:
     if not checks[0].is_passed:
         return Verdict(False, f"it is not clearly better: {checks[0]}", checks)
     return Verdict(True, f"it is better, and passes all {len(checks)} checks: {checks[0]}; {checks[1]}", checks)
+
+
+def replay_checks(champion: Model, challenger: Model, material: Material) -> list[Check]:
+    """Empty without matched images, since the replayed ones then stand in for those."""
+    rows = material.rows("replay", VALIDATION)
+    if not material.counts[0] or not len(rows):
+        return []
+    old, new = (model.predict(material.images, rows) for model in (champion, challenger))
+    return list(_other_checks("replayed", take_rows(material.images.columns, rows), old, new))
 
 
 def _weighted(truth: Columns, old: Columns, new: Columns, observed_pe: FloatArray) -> _Sample:
@@ -137,9 +143,7 @@ def _paired(measure: Callable[[FloatArray, IntArray], float], sample: _Sample) -
 
 
 def _log_loss(sample: _Sample, gammaness: FloatArray, rows: IntArray) -> float:
-    is_gamma, weights = sample.is_gamma[rows], sample.weights[rows]
-    losses = -np.log(np.where(is_gamma, gammaness[rows], 1 - gammaness[rows]).clip(1e-4))
-    return float(np.mean([np.average(losses[own], weights=weights[own]) for own in (is_gamma, ~is_gamma)]))
+    return balanced_log_loss(sample.is_gamma[rows], gammaness[rows], sample.weights[rows])
 
 
 def _mean_q(sample: _Sample, gammaness: FloatArray, rows: IntArray) -> float:

@@ -1,6 +1,7 @@
 """The images of one round: simulations matched to the runs, simulations as they were, and the runs themselves."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -18,13 +19,16 @@ from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.columns import PROTON, TRAIN, VALIDATION
 from iact_assets.science.events import EventBatch
 from iact_assets.science.images import ImageSet
-from iact_assets.science.processing import process_batch
+from iact_assets.science.processing import process_batch, with_keys
 
 Origin = Literal["matched", "replay", "observed"]
 ORIGINS: tuple[Origin, ...] = ("matched", "replay", "observed")
+INTENSITY_EDGES_PE = np.array([100, 200, 400, 800, 3200])
 MAX_CONDITIONS = 4
 REPLAYED_SHARE = 1 / 3
 """Of the training images; the replay keeps the model good on earlier runs and on the simulations behind the IRFs."""
+N_PASSES = 3
+"""Over each training shower. Where there is room, each pass has noise of its own, which cannot be learnt by heart."""
 _COSMIC_RAY_INDEX = -2.65
 _IMAGES_PER_CHUNK = 500
 _Done = TypeVar("_Done")
@@ -63,6 +67,11 @@ class Material:
     def labelled_rows(self, split: int) -> IntArray:
         return np.concatenate([self.rows("matched", split), self.rows("replay", split)])
 
+    def n_draws(self) -> int:
+        """About how often each matched training image is there."""
+        uids = self.images.columns["image_uid"][self.rows("matched", TRAIN)]
+        return math.ceil(len(uids) / len(np.unique(uids)) - 0.05) if len(uids) else 1
+
     def likest_rows(self, split: int) -> IntArray:
         """The labelled images that are most like the runs."""
         return self.rows("matched" if self.counts[0] else "replay", split)
@@ -88,7 +97,7 @@ class Matcher:
             found = []
             for optics in TRIALS if has_hadrons else TRIALS[:1]:
                 wanted = _seen_through(runs[chunk.number % len(runs)], optics, self.camera)
-                columns = self._cleaned(chunk, wanted, 0).columns
+                columns = self._cleaned(chunk, wanted, halo_rings=0).columns
                 weight = columns["true_energy"] ** (_COSMIC_RAY_INDEX - chunk.spectral_index)
                 found.append(columns | {"weight": np.nan_to_num(weight, nan=1.0)})
             return found
@@ -98,26 +107,30 @@ class Matcher:
         optics = fit_optics(observed, list(map(concatenate_rows, trials))) if all(trials) else Optics()
         return [_seen_through(run, optics, self.camera) for run in runs]
 
-    def matched(self, runs: Sequence[Conditions], simulations: Iterable[Simulated]) -> list[ImageSet]:
-        """Training and validation images above the cut, under each run's conditions in turn."""
+    def matched(self, runs: Sequence[Conditions], simulations: Iterable[Simulated], n_draws: int = 1) -> list[ImageSet]:
+        """Images above the cut, under each run's conditions in turn: validation once, training `n_draws` times."""
 
-        def match(chunk: _Chunk) -> ImageSet:
-            run = runs[chunk.number % len(runs)]
-            kept = self._cleaned(chunk, run, self.halo_rings)
-            # The throughput is only an estimate, so it is not allowed to move the energy scale.
-            kept.columns["true_energy"] = kept.columns["true_energy"] * run.throughput
-            is_wanted = (kept.columns["hillas_intensity"] >= self.cut) & (kept.columns["split"] <= VALIDATION)
-            return kept.take(np.flatnonzero(is_wanted))
+        def match(chunk: _Chunk) -> list[ImageSet]:
+            found = []
+            for draw in range(n_draws):
+                run, last_split = runs[(chunk.number + draw) % len(runs)], TRAIN if draw else VALIDATION
+                chunk = chunk._replace(batch=chunk.batch.take(chunk.batch.columns["split"] <= last_split))
+                if len(chunk.batch):
+                    kept = self._cleaned(chunk, run, self.halo_rings, draw)
+                    # The throughput is only an estimate, so it is not allowed to move the energy scale.
+                    kept.columns["true_energy"] = kept.columns["true_energy"] * run.throughput
+                    found.append(kept.take(np.flatnonzero(kept.columns["hillas_intensity"] >= self.cut)))
+            return found
 
-        return list(_for_each_chunk(match, simulations))
+        return [images for found in _for_each_chunk(match, simulations) for images in found]
 
     def replayed(self, earlier: Sequence[Conditions], simulations: Iterable[Simulated]) -> list[ImageSet]:
         """Images under the conditions of earlier rounds, if there were any."""
         return replace(self, seed=self.seed + 1).matched(earlier, simulations) if earlier else []
 
-    def _cleaned(self, chunk: _Chunk, wanted: Conditions, halo_rings: int) -> ImageSet:
-        batch = matched_batch(chunk.batch, chunk.own, wanted, np.random.default_rng([self.seed, chunk.number]))
-        return process_batch(batch, self.cleaning, halo_rings).kept
+    def _cleaned(self, chunk: _Chunk, wanted: Conditions, halo_rings: int, draw: int = 0) -> ImageSet:
+        rng = np.random.default_rng([self.seed, chunk.number, draw])
+        return process_batch(matched_batch(chunk.batch, chunk.own, wanted, rng), self.cleaning, halo_rings).kept
 
 
 def replay_sample(images: ImageSet, rows: IntArray, share: float, seed: int) -> ImageSet:
@@ -146,5 +159,5 @@ def _for_each_chunk(work: Callable[[_Chunk], _Done], simulations: Iterable[Simul
         for batch, index in simulations:
             if (own := measure_conditions(batch)) is not None:
                 starts = range(0, len(batch), _IMAGES_PER_CHUNK)
-                pieces = (batch.take(slice(start, start + _IMAGES_PER_CHUNK)) for start in starts)
+                pieces = (with_keys(batch.take(slice(start, start + _IMAGES_PER_CHUNK))) for start in starts)
                 yield from threads.map(work, [_Chunk(piece, index, own, next(numbers)) for piece in pieces])

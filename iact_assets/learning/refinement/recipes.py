@@ -1,5 +1,6 @@
 """What each recipe takes for a label, and what it trains on."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,17 +8,19 @@ import numpy as np
 from scipy.special import expit, logit
 
 from iact_assets.learning.model import Model
-from iact_assets.learning.refinement.material import Material
+from iact_assets.learning.refinement.gate import replay_checks
+from iact_assets.learning.refinement.material import INTENSITY_EDGES_PE, N_PASSES, Material
 from iact_assets.learning.refinement.self_training import PseudoLabels, confident_labels, fine_tune, with_labels
 from iact_assets.learning.refinement.settings import RefinementSettings
+from iact_assets.learning.targets import IS_GAMMA, teaching_rows
 from iact_assets.science.arrays import BoolArray, FloatArray, IntArray
 from iact_assets.science.columns import GAMMA, TRAIN, VALIDATION
 from iact_assets.science.labels import label_masks
-from iact_assets.science.metrics import threshold_keeping
+from iact_assets.science.metrics import balanced_log_loss, threshold_keeping
 
-INTENSITY_EDGES_PE = np.array([100, 200, 400, 800, 3200])
 _MIN_IMAGES_FOR_SHARE = 30
-_EPOCHS = {"matched": 3, "paper": 1}
+_BOLD_RATE_FACTOR, _CHAMPION_SHARES = 0.7, (0.3, 0.5, 0.75)
+"""For the default network, a long stride and part of the way back ends better than a short one."""
 _MOST_PSEUDO_LABELS_PER_TRUE = 0.05
 """Images that the teacher is sure of teach little, and many of them crowd out the hard simulated ones."""
 
@@ -68,17 +71,34 @@ def refine(
     model: Model, material: Material, labels: PseudoLabels, settings: RefinementSettings, resume_dir: Path | None = None
 ) -> Model:
     """The challenger. The paper's recipe replays some simulations too, or energy and direction would be lost."""
-    rng = np.random.default_rng(model.settings.seed)
-    if settings.recipe == "paper":
-        true_rows, pseudo_rows = material.rows("replay", TRAIN), labels.rows
-        validation_rows = material.rows("replay", VALIDATION)
-    else:
-        true_rows, validation_rows = material.labelled_rows(TRAIN), material.labelled_rows(VALIDATION)
-        pseudo_rows = _at_most(labels.rows, int(_MOST_PSEUDO_LABELS_PER_TRUE * len(true_rows)), rng)
-    settings = replace(settings, epochs=settings.epochs or _EPOCHS[settings.recipe])
     images = with_labels(material.images, labels)
-    return fine_tune(model, images, np.union1d(true_rows, pseudo_rows), validation_rows, settings, resume_dir)
+    if settings.recipe == "paper":
+        rows = np.union1d(material.rows("replay", TRAIN), labels.rows)
+        return fine_tune(model, images, rows, material.rows("replay", VALIDATION), settings, resume_dir)
+
+    true_rows, validation_rows = material.labelled_rows(TRAIN), material.labelled_rows(VALIDATION)
+    n_pseudo = int(_MOST_PSEUDO_LABELS_PER_TRUE * len(true_rows))
+    rows = np.union1d(true_rows, np.random.default_rng(model.settings.seed).permutation(labels.rows)[:n_pseudo])
+    settings = replace(settings, epochs=settings.epochs or math.ceil(N_PASSES / material.n_draws()))
+    if model.settings.network != "default":
+        return fine_tune(model, images, rows, validation_rows, settings, resume_dir)
+    settings = replace(settings, learning_rate_factor=settings.learning_rate_factor or _BOLD_RATE_FACTOR)
+    tuned = fine_tune(model, images, rows, validation_rows, settings, resume_dir)
+    return _best_mix(tuned, model, material)
 
 
-def _at_most(rows: IntArray, count: int, rng: np.random.Generator) -> IntArray:
-    return rng.permutation(rows)[:count]
+def _best_mix(tuned: Model, champion: Model, material: Material) -> Model:
+    """The best on the matched simulations, of those that have not forgotten the replayed ones."""
+    images = material.images
+    rows, targets = teaching_rows(images.columns, material.likest_rows(VALIDATION), ("gammaness",))
+
+    def loss(mixed: Model) -> float:
+        answers = mixed.raw_answers(images, rows)
+        gammaness = mixed.calibration.refitted(answers, targets).apply(answers)["gammaness"]
+        return balanced_log_loss(targets[:, IS_GAMMA] == 1, gammaness, np.ones(len(rows)))
+
+    mixes = sorted((tuned.mixed_with(champion, share) for share in _CHAMPION_SHARES), key=loss)
+    mindful = (mixed for mixed in mixes if all(check.is_passed for check in replay_checks(champion, mixed, material)))
+    best = next(mindful, mixes[0])
+    best.calibrate(images, material.labelled_rows(VALIDATION))
+    return best

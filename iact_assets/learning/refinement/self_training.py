@@ -13,6 +13,8 @@ from iact_assets.science.arrays import BoolArray, FloatArray, IntArray
 from iact_assets.science.columns import GAMMA, PROTON
 from iact_assets.science.images import ImageSet
 
+_GENTLE_RATE_FACTOR = 0.2
+
 
 class PseudoLabels(NamedTuple):
     """For those `rows` of an image set that got a label. `confidence` is the probability that it is right."""
@@ -56,7 +58,7 @@ def fine_tune(
         max_epochs=settings.epochs or 1,
         patience=None,
         keep_best_epoch=False,
-        learning_rate_factor=settings.learning_rate_factor,
+        learning_rate_factor=settings.learning_rate_factor or _GENTLE_RATE_FACTOR,
     )
     return train_model(images, train_rows, validation_rows, training, parent=model, resume_dir=resume_dir)
 

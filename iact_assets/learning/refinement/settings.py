@@ -16,8 +16,8 @@ class RefinementSettings:
     teacher_cut: int | None = None
     """The cut whose champion gives the labels; by default the one being refined."""
     epochs: int | None = None
-    """By default the recipe's own."""
-    learning_rate_factor: float = 0.2
+    """By default the recipe's own, as is the rate."""
+    learning_rate_factor: float | None = None
     max_observed_images: int = 100_000
     """For one round, shared equally among its runs."""
     max_simulated_images: int = 300_000
@@ -29,7 +29,7 @@ class RefinementSettings:
             raise ValueError(f"confidence is {self.confidence}; it must be at least 0.5, and under 1")
         if self.epochs is not None and self.epochs < 1:
             raise ValueError(f"epochs is {self.epochs}; it must be at least 1, or left unset")
-        if not 0 < self.learning_rate_factor < math.inf:
+        if self.learning_rate_factor is not None and not 0 < self.learning_rate_factor < math.inf:
             raise ValueError(f"learning_rate_factor is {self.learning_rate_factor}; it must be positive")
         for name in ("max_observed_images", "max_simulated_images"):
             if getattr(self, name) < 2000:

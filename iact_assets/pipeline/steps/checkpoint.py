@@ -4,7 +4,7 @@ import shutil
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.pipeline.provenance import model_entry
@@ -15,10 +15,17 @@ from iact_assets.store.records import Result
 
 if TYPE_CHECKING:
     from iact_assets.learning.model import Model
-    from iact_assets.pipeline.training_data import TrainingData
 
 _INCIDENTAL = ("device", "compile_on_gpu", "progress_bar")
 _NEEDED_BY_NETWORK = {"taiga": {"gammaness", "energy"}, "cta": {"gammaness"}}
+
+
+class Training(NamedTuple):
+    model: "Model"
+    n_images: int
+    is_pretrained: bool
+    resume: Path
+    """Keeps its progress until the model is stored."""
 
 
 def plan(snapshot: Snapshot, cut: int) -> list[Task]:
@@ -40,21 +47,25 @@ def recipe(settings: TrainingSettings) -> dict[str, Any]:
     return {name: value for name, value in asdict(settings).items() if value != usual[name] and name not in _INCIDENTAL}
 
 
-def trained(snapshot: Snapshot, tensors: Result) -> tuple["Model", "TrainingData", Path]:
-    """The model, its data, and the folder that keeps its progress until the model is stored."""
+def trained(snapshot: Snapshot, tensors: Result) -> "Training":
+    from iact_assets.learning.pretraining import after_pretraining
     from iact_assets.learning.training import train_model
+    from iact_assets.pipeline.pretraining import head_start
     from iact_assets.pipeline.training_data import TrainingData
 
     settings, data = snapshot.settings.training, TrainingData.of(snapshot, tensors)
     resume = snapshot.layout.resume_folder(fingerprint(tensors.cut, tensors.fingerprint, recipe(settings)))
-    return train_model(data.images, data.train, data.validation, settings, resume_dir=resume), data, resume
+    if parent := head_start(snapshot, tensors, data, recipe(settings)):
+        settings = after_pretraining(settings)
+    model = train_model(data.images, data.train, data.validation, settings, parent=parent, resume_dir=resume)
+    return Training(model, len(data.with_pixels(data.train)), parent is not None, resume)
 
 
 def _make(snapshot: Snapshot, tensors: Result, folder: Path) -> Summary:
     from iact_assets.reports.figures import png_bytes
     from iact_assets.reports.model_figures import learning_curve_figure
 
-    settings, (model, data, resume) = snapshot.settings.training, trained(snapshot, tensors)
+    settings, (model, n_images, is_pretrained, resume) = snapshot.settings.training, trained(snapshot, tensors)
     model.save(folder)
     (folder / "learning_curve.png").write_bytes(png_bytes(learning_curve_figure(model.history)))
     shutil.rmtree(resume, ignore_errors=True)
@@ -65,12 +76,13 @@ def _make(snapshot: Snapshot, tensors: Result, folder: Path) -> Summary:
         kind="supervised",
         architecture=settings.network,
         tasks=list(model.tasks),
-        n_train=len(data.with_pixels(data.train)),
-        settings=asdict(settings),
+        n_train=n_images,
+        settings=asdict(settings) | {"pretrain": is_pretrained},
         seed=settings.seed,
     )
     shown = {"model": entry["model_id"], "tasks": ", ".join(model.tasks), "training images": entry["n_train"]}
     shown |= {"epochs": len(model.history), "weights": model.n_parameters}
+    shown |= {"pretrained": "on our simulator" if is_pretrained else "no"}
     return {"models": [entry], "shown": shown, "notes": _assumptions(model.source_deg)}
 
 

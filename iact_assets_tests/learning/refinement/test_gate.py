@@ -54,7 +54,7 @@ def test_flipped_labels_are_refused(champion, night_of):
     labels = pseudo_labels(champion, material, RefinementSettings(recipe="paper", confidence=0.6))
     flipped = labels._replace(is_gamma=~labels.is_gamma)
     poisoned = refine(champion, material, flipped, replace(SETTINGS, recipe="paper"))
-    assert "matched 1 - AUC" in _failed(judge(champion, poisoned, material))
+    assert "matched Q" in _failed(judge(champion, poisoned, material))
 
 
 def test_the_papers_recipe_is_refused_at_one_gamma_in_a_thousand(champion, night_of):

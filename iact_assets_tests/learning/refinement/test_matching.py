@@ -7,6 +7,7 @@ from iact_assets.learning.refinement.conditions import Conditions, measure_condi
 from iact_assets.learning.refinement.matching import matched_batch
 from iact_assets.learning.refinement.material import representatives
 from iact_assets.science.events import EventBatch
+from iact_assets.science.images import ImageSet
 from iact_assets.science.known_cameras import lst_camera
 
 
@@ -70,6 +71,24 @@ def test_matching_leaves_out_test_images_and_keeps_the_energy_scale(matcher, sim
     assert set(matched["split"]) == {0, 1}
     np.testing.assert_array_equal(matched["split"][new], labelled.columns["split"][old])
     np.testing.assert_allclose(matched["true_energy"][new], 0.8 * labelled.columns["true_energy"][old])
+
+
+def test_further_draws_repeat_only_training_images_and_with_other_noise(matcher, simulations):
+    noisy = replace(measure_conditions(simulations[0].batch), dark_std_pe=2.0)
+    first, second = (images.columns for images in matcher.matched([noisy], simulations[:1], n_draws=2)[:2])
+    _, one, other = np.intersect1d(first["image_uid"], second["image_uid"], return_indices=True)
+    assert set(second["split"]) == {0} and len(one) > 0.9 * len(second["split"])
+    assert (first["hillas_intensity"][one] != second["hillas_intensity"][other]).all()
+
+
+def test_images_that_only_their_pixels_identify_keep_their_split(matcher, simulations, clean):
+    batch = replace(simulations[0].batch, columns={"true_shower_primary_id": np.zeros(len(simulations[0].batch))})
+    noisy = replace(measure_conditions(batch), dark_std_pe=2.0)
+    matched = ImageSet.concatenate(matcher.matched([noisy], [simulations[0]._replace(batch=batch)])).columns
+    original = clean([batch]).columns
+    _, new, old = np.intersect1d(matched["image_uid"], original["image_uid"], return_indices=True)
+    assert len(new) > 0.9 * len(matched["split"])
+    np.testing.assert_array_equal(matched["split"][new], original["split"][old])
 
 
 def test_many_runs_are_represented_by_a_few_across_their_noise():
