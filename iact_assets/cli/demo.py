@@ -35,9 +35,6 @@ _SETTINGS = """\
 # Written by `iact demo`, to finish in minutes. Without these lines, training runs longer and does better.
 [training]
 max_epochs = 4
-
-[refinement]
-epochs = 1
 """
 _NEXT_STEPS = (
     ("ui", "the asset graph, with its plots"),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from iact_assets.pipeline.snapshot import FilePart, Snapshot
-from iact_assets.pipeline.steps.predictions import scope_of, suits
+from iact_assets.pipeline.steps.predictions import scope_of
 from iact_assets.science.outcomes import Outcome
 from iact_assets.store.records import ModelRecord, Result
 
@@ -58,7 +58,7 @@ def scored_parts(snapshot: Snapshot, model: ModelRecord, parts: list[FilePart]) 
     """Those of the parts in which the model has scored every image above its cut. Mere copies are left out."""
     results, scored = snapshot.results("predictions", model.intensity_cut), []
     for found in parts:
-        if found.part.has_images and suits(model, found) and not _is_all_duplicates(snapshot, found):
+        if found.part.has_images and model.suits(found.part) and not _is_all_duplicates(snapshot, found):
             result = results.get(scope_of(found))
             brightest_pe = max(found.part.brightest_labelled_pe, found.part.brightest_observed_pe)
             if not found.n_images or brightest_pe < model.intensity_cut:

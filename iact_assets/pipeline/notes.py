@@ -5,7 +5,6 @@ from collections import defaultdict
 from iact_assets.pipeline.quality import run_quality
 from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.steps.irfs import pinned_notes
-from iact_assets.pipeline.steps.predictions import suits
 from iact_assets.store.garbage import was_edited
 
 
@@ -22,7 +21,7 @@ def _camera_notes(snapshot: Snapshot) -> list[str]:
             found.append(f"{camera}: the training files are partly from our simulator; `iact withdraw` removes any.")
     for champion in snapshot.registry.champions():
         is_wanted = champion.intensity_cut in snapshot.settings.cuts
-        if is_wanted and not all(suits(champion, part) for part in snapshot.parts_of(champion.camera)):
+        if is_wanted and not all(champion.suits(found.part) for found in snapshot.parts_of(champion.camera)):
             found.append(
                 f"{champion.model_id} was trained with other cleaning settings, so it scores no image cleaned with "
                 "the present ones. Restore them, or let a new model take over (unpin this one if it is pinned)."

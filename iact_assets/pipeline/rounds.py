@@ -45,8 +45,7 @@ def next_round(snapshot: Snapshot, champion: ModelRecord) -> Round | None:
     runs = {
         found.key: found.file_id
         for found in good_runs(snapshot, camera, cut)
-        if found.key not in used
-        and all(m.cleaning is None or found.part.cleaning in (None, m.cleaning) for m in (champion, teacher))
+        if found.key not in used and champion.suits(found.part) and teacher.suits(found.part)
     }
     n_decided = len(decided_rounds(snapshot, camera, cut))
     return Round(champion.model_id, teacher.model_id, runs, asdict(settings), n_decided) if runs else None

@@ -7,7 +7,6 @@ from numba import njit
 
 from iact_assets.science.arrays import BoolArray, FloatArray, IntArray
 from iact_assets.science.camera import Camera
-from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.threads import run_on_threads
 
 
@@ -32,12 +31,6 @@ class Selection:
         image, place = np.nonzero(np.arange(self.pixels.shape[1]) < self.n_pixels[:, None])
         mask[image, self.pixels[image, place]] = True
         return mask
-
-
-def tailcut_mask(charge_pe: FloatArray, camera: Camera, cleaning: Cleaning) -> BoolArray:
-    """`tailcuts` at the levels of `cleaning`, as a mask of shape (n_images, n_pixels)."""
-    levels = cleaning.picture_threshold_pe, cleaning.boundary_threshold_pe, cleaning.min_picture_neighbors
-    return tailcuts(charge_pe, camera, *levels).mask()
 
 
 def tailcuts(

@@ -118,6 +118,10 @@ class ModelRecord:
     object: str = ""
     created_at: str = ""
 
+    def suits(self, part: Part) -> bool:
+        """A model must not see images that were cleaned otherwise than its training images."""
+        return self.cleaning is None or part.cleaning in (None, self.cleaning)
+
 
 @dataclass(frozen=True)
 class Decision:

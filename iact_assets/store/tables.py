@@ -85,10 +85,6 @@ def read_view_rows(folder: Path, view: str) -> list[dict[str, Any]]:
     return rows
 
 
-def read_view_columns(folder: Path, view: str, names: list[str] | None = None) -> Columns:
-    return from_arrow(open_parquet(folder / f"{view}.parquet").read(names))
-
-
 def open_parquet(path: Path) -> pq.ParquetFile:
     return pq.ParquetFile(pa.OSFile(str(path)))
 

@@ -5,13 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iact_assets.science.camera import Camera
-from iact_assets.science.cleaning import tailcut_mask
+from iact_assets.science.cleaning import tailcuts
 from iact_assets.science.cleaning_lstchain import cleaning_levels, lstchain_cleaning
 from iact_assets.science.cleaning_settings import Cleaning, default_cleaning
 from iact_assets.science.events import Pedestals
 from iact_assets.science.known_cameras import lst_camera, taiga_camera
 
 LSTCHAIN = default_cleaning("LST", "lstchain")
+
+
+def tailcut_mask(charge_pe, camera, cleaning):
+    levels = cleaning.picture_threshold_pe, cleaning.boundary_threshold_pe, cleaning.min_picture_neighbors
+    return tailcuts(charge_pe, camera, *levels).mask()
 
 
 def pedestals(n_pixels, quantile95_pe=4.0, std_pe=1.0):

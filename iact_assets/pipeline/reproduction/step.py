@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 from iact_assets.learning.papers.settings import PaperSettings
@@ -34,7 +33,13 @@ def reproduction_step(settings: PaperSettings, say: Callable[[str], None] = lamb
         parts = parts_to_use(snapshot, settings)
         key = fingerprint(asdict(settings), [found.key for found in parts], code_version())
         name = f"{settings.paper}-{key[:8]}"
-        return [Task(name, key, partial(_make, snapshot, settings, parts, name, say))]
+
+        def make(folder: Path) -> Summary:
+            from iact_assets.pipeline.reproduction.running import run_reproduction
+
+            return run_reproduction(snapshot, settings, parts, name, say, folder)
+
+        return [Task(name, key, make)]
 
     return Step(
         step_name(settings.paper),
@@ -68,16 +73,3 @@ def parts_to_use(snapshot: Snapshot, settings: PaperSettings) -> list[FilePart]:
         if camera.lower() == chosen.lower():
             return parts
     raise StoreError(f"There are no simulated images of {chosen}. Choose a camera among {', '.join(usable)}.")
-
-
-def _make(
-    snapshot: Snapshot,
-    settings: PaperSettings,
-    parts: list[FilePart],
-    name: str,
-    say: Callable[[str], None],
-    folder: Path,
-) -> Summary:
-    from iact_assets.pipeline.reproduction.running import run_reproduction
-
-    return run_reproduction(snapshot, settings, parts, name, say, folder)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from iact_assets.pipeline.snapshot import FilePart, Snapshot
 from iact_assets.pipeline.step import Step, Task
-from iact_assets.pipeline.steps.predictions import suits
 from iact_assets.store.objects import Summary
 from iact_assets.store.records import ModelRecord, Result
 
@@ -38,7 +37,7 @@ def _first_runs(snapshot: Snapshot, model: ModelRecord) -> list[FilePart]:
     for found in sorted(observed, key=lambda found: order[found.file_id]):
         if n_images >= IMAGES_PER_SAMPLE or len(runs) == _MAX_RUNS:
             break
-        if found.part.has_images and suits(model, found):
+        if found.part.has_images and model.suits(found.part):
             runs.append(found)
             n_images += min(found.n_images, _n_above(found, model.intensity_cut))
     return runs

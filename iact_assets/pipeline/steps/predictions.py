@@ -22,15 +22,10 @@ def plan(snapshot: Snapshot, cut: int) -> list[Task]:
         load = cache(partial(_load, snapshot.folder_of(champion)))
         for found in snapshot.parts_of(champion.camera):
             brightest_pe = max(found.part.brightest_labelled_pe, found.part.brightest_observed_pe)
-            if found.part.has_images and brightest_pe >= cut and suits(champion, found):
+            if found.part.has_images and brightest_pe >= cut and champion.suits(found.part):
                 make = partial(_make, snapshot, champion, load, found)
                 tasks.append(Task(scope_of(found), (champion.model_id, found.key), make, found.key))
     return tasks
-
-
-def suits(model: ModelRecord, found: FilePart) -> bool:
-    """A model must not see images that were cleaned otherwise than its training images."""
-    return model.cleaning is None or found.part.cleaning in (None, model.cleaning)
 
 
 def scope_of(found: FilePart) -> str:
