@@ -3,7 +3,7 @@ BIN := .venv/bin
 IN_PARALLEL := --numprocesses 2 --dist loadfile
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: install demo test test-system soak bench bench-accuracy
+.PHONY: install demo test lint pytest test-system soak bench bench-accuracy
 
 install: .venv/installed
 
@@ -18,10 +18,15 @@ demo: install
 	$(BIN)/iact demo
 
 test: install
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: install
 	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL)
 
 # Needs chromium, PostgreSQL and nginx; .ci/run installs them.

@@ -1,6 +1,7 @@
 import numpy as np
 
 from iact_assets.pipeline.steps import latent_space
+from iact_assets_tests.small_analysis import QUICK_SETTINGS
 
 
 def test_the_champions_latent_space_agrees_with_the_other_views(trained_once):
@@ -36,7 +37,7 @@ def test_later_runs_leave_a_full_sample_alone(trained_home, monkeypatch, blank_f
 
 def test_a_former_champion_can_be_looked_into_and_stays(trained_home, blank_figures):
     former = trained_home.value("SELECT model_id FROM models WHERE is_champion")
-    trained_home.configure("intensity_cuts = [50]\n[training]\nmax_epochs = 1\nseed = 1\nprogress_bar = false")
+    trained_home.configure(QUICK_SETTINGS + "seed = 1")
     trained_home.iact("run")
     latest = trained_home.value("SELECT model_id FROM models WHERE is_latest AND kind = 'supervised'")
     if trained_home.value("SELECT model_id FROM models WHERE is_champion") == former:

@@ -27,11 +27,20 @@ def released_code(recipe, folder):
         pytest.skip("needs the git history")
     with tarfile.open(fileobj=io.BytesIO(git("archive", commits[-1].decode(), "iact_assets"))) as archive:
         archive.extractall(folder, filter="data")
-    # Packages that have not changed since bring their compiled kernels along, which saves a minute.
-    for package in ("science", "simulation", "learning"):
-        if not git("diff", "--name-only", commits[-1].decode(), "--", "iact_assets/science", f"iact_assets/{package}"):
-            shutil.copytree(ROOT / "iact_assets" / package, folder / "iact_assets" / package, dirs_exist_ok=True)
+    lend_compiled_kernels(folder / "iact_assets")
     return folder
+
+
+def lend_compiled_kernels(released):
+    """If no kernel has changed since, this saves a minute. numba knows a source file by its time stamp."""
+    sources = [path for name in ("science", "simulation", "learning") for path in (released / name).rglob("*.py")]
+    todays = {old: ROOT / "iact_assets" / old.relative_to(released) for old in sources if b"@njit" in old.read_bytes()}
+    if all(new.exists() and new.read_bytes() == old.read_bytes() for old, new in todays.items()):
+        for old, new in todays.items():
+            shutil.copystat(new, old)
+            (old.parent / "__pycache__").mkdir(exist_ok=True)
+            for compiled in new.parent.glob(f"__pycache__/{new.stem}.*.nb?"):
+                shutil.copy(compiled, old.parent / "__pycache__")
 
 
 @pytest.mark.usefixtures("blank_figures")
