@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ SIZES = {
 """Labelled events of each particle, test events, hadrons in a night, and nights."""
 RECOVERED_TARGET, PRECISION_TARGET = 0.8, 0.03
 _METHODS = ("no refinement", "threshold retuned", "noise matching", "paper's recipe", "default recipe", "control")
+_SETTINGS = list(product(SKIES, FRACTIONS))
 
 
 def measure(samples: Samples, results: Path, n_processes: int) -> None:
@@ -65,48 +67,61 @@ def with_error(values: np.ndarray) -> tuple[float, float]:
     return float(values[0]), float(values[1:].std() * np.sqrt(len(values) - 2))
 
 
-@np.errstate(divide="ignore", invalid="ignore")  # a tiny sample may have no gap
-def print_results(rows: list[Row]) -> None:
-    def found(sky: str, fraction: str, method: str) -> list[Row]:
-        return [r for r in rows if (r["sky"], r["method"]) == (sky, method) and r["fraction"] in (fraction, "any")]
+def _found(rows: list[Row], sky: str, fraction: str, method: str) -> list[Row]:
+    return [r for r in rows if (r["sky"], r["method"]) == (sky, method) and r["fraction"] in (fraction, "any")]
 
-    settings = [(sky, fraction) for sky in SKIES for fraction in FRACTIONS]
-    targets = []
-    for place, above_pe in enumerate(SCORED_ABOVE_PE):
-        print(f"\nQ above {above_pe} p.e. after one night; * marks a challenger that the gate refused\n")
-        print("| Sky | Gammas | " + " | ".join(_METHODS) + " | champion after all nights |\n" + "|---" * 9 + "|")
-        errors, falls = [], []
-        for sky, fraction in settings:
-            first = {method: found(sky, fraction, method)[0] for method in _METHODS}
-            q = {method: np.array(row["q"][place]) for method, row in first.items()}
-            nights = found(sky, fraction, "default recipe")
-            champions = [q["threshold retuned"], *(np.array(r["q"][place]) for r in nights if r["is_promoted"])]
-            cells = [f"{q[m][0]:.3f}{'' if first[m].get('is_promoted', True) else '*'}" for m in _METHODS]
-            print(
-                f"| {sky} | {fraction} | {' | '.join(cells)} | {champions[-1][0]:.3f} ({len(champions) - 1} promoted) |"
-            )
-            errors += [with_error(values)[1] / values[0] for values in q.values()]
-            for number, champion in enumerate(champions):
-                falls.append((max(best[0] for best in champions[: number + 1]) - champion[0]) / with_error(champion)[1])
-            if sky == "mismatch":
-                after = champions[int(nights[0]["is_promoted"])]
-                share, error = with_error((after - q["threshold retuned"]) / (q["control"] - q["threshold retuned"]))
-                name = f"Gap recovered in one night, {fraction} gammas, above {above_pe} p.e."
-                targets.append((name, f"{share:.0%} +- {error:.0%}", "80% or more", share >= RECOVERED_TARGET))
-        name = f"Largest fall of the champion's Q in {len(nights)} nights, above {above_pe} p.e."
-        targets.append((name, f"{max(falls):.2f} standard errors", "1 or less", max(falls) <= 1))
-        name = f"Largest error of Q above {above_pe} p.e."
-        targets.append((name, f"{max(errors):.1%}", "3% or less", max(errors) <= PRECISION_TARGET))
 
+def _qualities(rows: list[Row], sky: str, fraction: str, place: int) -> tuple[dict[str, np.ndarray], list[np.ndarray]]:
+    """Q of each method after one night, and of the champion at the start and after each night."""
+    q = {method: np.array(_found(rows, sky, fraction, method)[0]["q"][place]) for method in _METHODS}
+    champions = [q["threshold retuned"]]
+    for night in _found(rows, sky, fraction, "default recipe"):
+        champions.append(np.array(night["q"][place]) if night["is_promoted"] else champions[-1])
+    return q, champions
+
+
+def print_qualities(rows: list[Row], place: int) -> None:
+    print(f"\nQ above {SCORED_ABOVE_PE[place]} p.e. after one night; * marks a challenger that the gate refused\n")
+    print("| Sky | Gammas | " + " | ".join(_METHODS) + " | champion after all nights | error |\n" + "|---" * 10 + "|")
+    for sky, fraction in _SETTINGS:
+        q, champions = _qualities(rows, sky, fraction, place)
+        stars = ["*" * (not _found(rows, sky, fraction, method)[0].get("is_promoted", True)) for method in _METHODS]
+        cells = [f"{values[0]:.3f}{star}" for values, star in zip(q.values(), stars, strict=True)]
+        n_promoted = sum(night["is_promoted"] for night in _found(rows, sky, fraction, "default recipe"))
+        last, error = with_error(champions[-1])
+        print(f"| {sky} | {fraction} | {' | '.join(cells)} | {last:.3f} ({n_promoted} promoted) | {error:.3f} |")
+
+
+def print_labels_and_fits(rows: list[Row]) -> None:
     print("\n| Sky | Gammas | Right gamma labels, paper | Right gamma labels, default | Throughput | Blur / deg |")
     print("|---" * 6 + "|")
-    for sky, fraction in settings:
-        paper, nights = found(sky, fraction, "paper's recipe"), found(sky, fraction, "default recipe")
+    for sky, fraction in _SETTINGS:
+        paper, nights = (_found(rows, sky, fraction, method) for method in ("paper's recipe", "default recipe"))
         cells = [f"{row['n_right_gamma_labels']} of {row['n_gamma_labels']}" for row in (paper[0], nights[0])]
         fitted = [[row[name] for row in nights] for name in ("throughput", "blur_deg")]
         cells += [f"{np.mean(values):.3f} +- {np.std(values):.3f}" for values in fitted]
         print(f"| {sky} | {fraction} | {' | '.join(cells)} |")
-    print("\n| Measure | Measured | Target | |\n|---|---|---|---|")
+
+
+@np.errstate(divide="ignore", invalid="ignore")  # a tiny sample may have no gap
+def print_targets(rows: list[Row]) -> None:
+    """For the lowest cut; few hadrons pass above the higher one."""
+    targets, errors, falls = [], [], []
+    for sky, fraction in _SETTINGS:
+        q, champions = _qualities(rows, sky, fraction, 0)
+        errors += [with_error(values)[1] / values[0] for values in q.values()]
+        best = np.maximum.accumulate([champion[0] for champion in champions])
+        falls += [
+            (peak - champion[0]) / with_error(champion)[1] for peak, champion in zip(best, champions, strict=True)
+        ]
+        for start, n_nights in product(_METHODS[:2], sorted({1, len(champions) - 1})) if sky == "mismatch" else ():
+            share, error = with_error((champions[n_nights] - q[start]) / (q["control"] - q[start]))
+            name = f"Gap from {start} recovered by night {n_nights}, {fraction} gammas"
+            targets.append((name, f"{share:.0%} +- {error:.0%}", "80% or more", share >= RECOVERED_TARGET))
+    name = "Largest fall of the champion's Q from its best"
+    targets.append((name, f"{max(falls):.2f} standard errors", "1 or less", max(falls) <= 1))
+    targets.append(("Largest error of Q", f"{max(errors):.1%}", "3% or less", max(errors) <= PRECISION_TARGET))
+    print(f"\n| Above {SCORED_ABOVE_PE[0]} p.e. | Measured | Target | |\n|---|---|---|---|")
     for name, value, target, is_met in targets:
         print(f"| {name} | {value} | {target} | {'met' if is_met else 'missed'} |")
 
@@ -124,7 +139,11 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         measure(Samples(folder, arguments.camera, *SIZES[arguments.size]), results, arguments.processes)
         print(f"Simulated {arguments.camera.upper()}, size {arguments.size}.")
-        print_results([json.loads(line) for line in results.read_text().splitlines()])
+        rows = [json.loads(line) for line in results.read_text().splitlines()]
+    for place in range(len(SCORED_ABOVE_PE)):
+        print_qualities(rows, place)
+    print_labels_and_fits(rows)
+    print_targets(rows)
 
 
 if __name__ == "__main__":

@@ -66,7 +66,9 @@ class Samples:
         """The sky "fresh" is the nominal one with other showers, for the control."""
         if (path := self.folder / f"{kind}-{sky}-{number}").exists():
             return
-        options: dict[str, Any] = SKIES.get(sky, {}) | {"seed": number + 1000 * (sky == "fresh" or kind == "test")}
+        options: dict[str, Any] = SKIES.get(sky, {}) | {
+            "seed": number + 1000 * (sky == "fresh") + 2000 * (kind == "test")
+        }
         if kind in ("gamma", "proton"):
             run = self._run(particle=kind, n_events=self.n_labelled // N_PIECES, **options)
             batches = list(map(_with_dead_pixels_known, run.batches()))

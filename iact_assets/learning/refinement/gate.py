@@ -17,6 +17,8 @@ from iact_assets.science.metrics import balanced_log_loss, bootstrap_error
 GAMMA_EFFICIENCIES = np.array([0.5, 0.6, 0.7, 0.8, 0.9])
 MIN_OBSERVED_IMAGES = 100
 _SIGMAS = 2.0
+_LEAST_GAIN = 0.01
+"""In log loss. Any training moves Q for one source by about as much, in a way that diffuse simulations do not show."""
 _TOLERANCE = {"1 - AUC": 0.1, "energy error": 0.05, "angular error": 0.05}
 """The relative loss that is accepted: a model tuned to one sky gives up a little on another."""
 _OBSERVED_TOLERANCE = 0.1
@@ -99,7 +101,7 @@ def _weighted(truth: Columns, old: Columns, new: Columns, observed_pe: FloatArra
 
 def _separation_checks(kind: str, sample: _Sample) -> Iterator[Check]:
     old, new, error = _paired(partial(_log_loss, sample), sample)
-    yield Check(f"{kind} log loss", old, new, error, old - new > _SIGMAS * error)
+    yield Check(f"{kind} log loss", old, new, error, old - new > max(_SIGMAS * error, _LEAST_GAIN * old))
     # The loss also rewards a mere recalibration, so Q itself must not fall.
     old, new, error = _paired(partial(_mean_q, sample), sample)
     yield Check(f"{kind} Q", old, new, error, new >= old)

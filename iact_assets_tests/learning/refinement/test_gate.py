@@ -49,6 +49,19 @@ def test_an_unchanged_model_is_not_promoted(champion, night_of):
     assert _failed(judge(champion, champion, night_of(2)[0])) == "matched log loss"
 
 
+def test_a_sure_but_slight_gain_is_not_promoted(champion, night_of):
+    def predict(images, rows):
+        scores = champion.predict(images, rows)
+        truth = images.columns["true_shower_primary_id"][rows]
+        hint = np.select([truth == 0, truth > 0], [0.005, -0.005], 0)
+        return scores | {"gammaness": expit(logit(scores["gammaness"]) + hint)}
+
+    verdict = judge(champion, SimpleNamespace(predict=predict), night_of(2)[0])
+    log_loss = verdict.checks[0]
+    assert log_loss.champion - log_loss.challenger > 5 * log_loss.error
+    assert _failed(verdict) == "matched log loss"
+
+
 def test_flipped_labels_are_refused(champion, night_of):
     material, _ = night_of(1400)
     labels = pseudo_labels(champion, material, RefinementSettings(recipe="paper", confidence=0.6))
