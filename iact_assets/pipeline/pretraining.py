@@ -1,6 +1,5 @@
 """A head start on our simulator, for an analysis with few labelled images. All cuts share one."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from iact_assets.store.objects import Summary, fingerprint, make_object
 from iact_assets.store.records import Result
 
 
-def head_start(snapshot: Snapshot, tensors: Result, data: TrainingData, recipe: object) -> Model | None:
+def head_start(snapshot: Snapshot, tensors: Result, data: TrainingData, recipe: object, resume: Path) -> Model | None:
     """The pretrained model for that result of square_tensors, if it is to have one."""
     settings, provenance, images = snapshot.settings.training, tensors.summary["provenance"], data.images
     if not settings.pretrain or settings.network != "default" or provenance["from_our_simulator"]:
@@ -31,10 +30,8 @@ def head_start(snapshot: Snapshot, tensors: Result, data: TrainingData, recipe: 
     name = f"pretrained-{fingerprint(tensors.summary['uses'], tasks, cleaning, recipe)}"
 
     def make(folder: Path) -> Summary:
-        resume = snapshot.layout.resume_folder(name)
         stand_ins = stand_in_images(images.camera, runs, cleaning, settings.halo_rings)
-        pretrain(images, rows, stand_ins, tasks, settings, resume).save(folder)
-        shutil.rmtree(resume, ignore_errors=True)
+        pretrain(images, rows, stand_ins, tasks, settings, resume / "pretraining").save(folder)
         return {}
 
     make_object(snapshot.layout, name, make)

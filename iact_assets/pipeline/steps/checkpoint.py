@@ -55,7 +55,7 @@ def trained(snapshot: Snapshot, tensors: Result) -> "Training":
 
     settings, data = snapshot.settings.training, TrainingData.of(snapshot, tensors)
     resume = snapshot.layout.resume_folder(fingerprint(tensors.cut, tensors.fingerprint, recipe(settings)))
-    if parent := head_start(snapshot, tensors, data, recipe(settings)):
+    if parent := head_start(snapshot, tensors, data, recipe(settings), resume):
         settings = after_pretraining(settings)
     model = train_model(data.images, data.train, data.validation, settings, parent=parent, resume_dir=resume)
     return Training(model, len(data.with_pixels(data.train)), parent is not None, resume)
