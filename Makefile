@@ -26,8 +26,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# In the order of their names; otherwise the files with one long test come last, and leave a core idle.
 pytest: install
-	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL)
+	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL) --no-loadscope-reorder
 
 # Needs chromium, PostgreSQL and nginx; .ci/run installs them.
 test-system: install

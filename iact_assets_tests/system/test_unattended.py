@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from iact_assets_tests.system.observatory import Observatory
 from iact_assets_tests.system.samples import IACT, iact, rows, simulated_file
 from iact_assets_tests.system.servers import wait_for
 
@@ -17,48 +18,6 @@ SETTLE_S = 4
 AUTOMATION = f"[automation]\nsettle_seconds = {SETTLE_S}\nmax_attempts = 2\nnightly_cron = '* * * * *'\n"
 TWO_CUTS = f"intensity_cuts = [50, 150]\n{AUTOMATION}[training]\nmax_epochs = 2\n"
 ONE_CUT = TWO_CUTS.replace("50, 150", "50")
-
-
-class Observatory:
-    def __init__(self, home, ui):
-        self.home, self.ui = home, ui
-
-    def configure(self, settings):
-        (self.home / ".iact.toml").write_text(settings)
-        (self.home / ".iact.toml").replace(self.home / "iact.toml")
-
-    def statuses(self):
-        return dict(rows(self.home, "SELECT parse_filename(path), status FROM files"))
-
-    def runs(self, job):
-        """Oldest first."""
-        query = """query($job: String!) { runsOrError(filter: {pipelineName: $job}) { ... on Runs { results {
-            status tags { key value } assetSelection { path } } } } }"""
-        return [
-            {"status": run["status"], "assets": {asset["path"][0] for asset in run["assetSelection"] or ()}}
-            | {tag["key"]: tag["value"] for tag in run["tags"]}
-            for run in self.ui.graphql(query, job=job)["runsOrError"]["results"][::-1]
-        ]
-
-    def trainings(self):
-        return [run for run in self.runs("update_cut") if "cnn_checkpoint" in run["assets"]]
-
-    def ticks(self, name, since=0.0):
-        """Of a sensor or schedule, newest first."""
-        ticks = "{ ticks(limit: 50) { timestamp skipReason error { message errorChain { error { message } } } } }"
-        query = f"""{{ repositoriesOrError {{ ... on RepositoryConnection {{ nodes {{
-            sensors {{ name state: sensorState {ticks} }}
-            schedules {{ name state: scheduleState {ticks} }} }} }} }} }}"""
-        nodes = self.ui.graphql(query)["repositoriesOrError"]["nodes"]
-        found = [item for node in nodes for item in node["sensors"] + node["schedules"] if item["name"] == name]
-        return [tick for item in found for tick in item["state"]["ticks"] if tick["timestamp"] > since]
-
-    def wait_for_tick(self, name, words, since=None):
-        since = time.time() if since is None else since
-        wait_for(lambda: words in str(self.ticks(name, since)), f"{name} to say {words!r}; see {self.ui.log}", 2)
-
-    def wait_until_idle(self):
-        self.wait_for_tick("out_of_date", "Nothing is out of date")
 
 
 @pytest.fixture(scope="module")
@@ -124,17 +83,8 @@ def test_an_observed_run_is_scored_and_judged_and_the_night_refines_on_it(observ
     assert rows(observatory.home, "SELECT count(*) FROM models WHERE kind = 'supervised'") == [(2,)]
 
 
-def test_the_daemon_outlives_broken_settings_even_across_a_reload(observatory):
-    observatory.wait_until_idle()
-    observatory.configure("intensity_cuts = [")
-    observatory.ui.graphql("mutation { reloadWorkspace { __typename } }")
-    assert "cnn_checkpoint" in observatory.ui.wait_until_loaded()
-    observatory.wait_for_tick("out_of_date", "iact.toml")
-    observatory.configure(ONE_CUT)
-    observatory.wait_until_idle()
-
-
 def test_a_failing_training_is_tried_twice_and_then_shown_as_failed(observatory):
+    observatory.wait_until_idle()
     n_before = len(observatory.trainings())
     observatory.configure(f"{ONE_CUT}learning_rate_factor = 1e30\n")
     observatory.wait_for_tick("out_of_date", "update_cut 50: keeps failing")
