@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -18,3 +22,12 @@ def test_results_do_not_depend_on_the_number_of_threads(method, shower_images, m
         results.append(kept.columns | vars(kept.images))
     assert len(kept) > 900
     np.testing.assert_equal(*results)
+
+
+@pytest.mark.parametrize(("given", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "passive"}, "0")])
+def test_pytorchs_threads_hardly_spin_unless_the_user_decides(given, spins):
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    environment |= given | {"OMP_DISPLAY_ENV": "verbose"}
+    command = [sys.executable, "-c", "import iact_assets, torch"]
+    shown = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
+    assert f"GOMP_SPINCOUNT = '{spins}'" in shown
