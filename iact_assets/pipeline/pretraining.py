@@ -10,7 +10,8 @@ from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.training_data import TrainingData
 from iact_assets.science.arrays import take_rows
 from iact_assets.science.cleaning_settings import Cleaning
-from iact_assets.science.columns import TRAIN
+from iact_assets.science.columns import TRAIN, VALIDATION
+from iact_assets.science.labels import trainable_tasks
 from iact_assets.simulation.stand_ins import stand_in_images, stand_in_runs
 from iact_assets.store.objects import Summary, fingerprint, make_object
 from iact_assets.store.records import Result
@@ -31,8 +32,11 @@ def head_start(snapshot: Snapshot, tensors: Result, data: TrainingData, recipe: 
 
     def make(folder: Path) -> Summary:
         stand_ins = stand_in_images(images.camera, runs, cleaning, settings.halo_rings)
-        pretrain(images, rows, stand_ins, tasks, settings, resume / "pretraining").save(folder)
-        return {}
+        # A cleaning made for far brighter images can leave too few.
+        splits = (np.flatnonzero(stand_ins.columns["split"] == split) for split in (TRAIN, VALIDATION))
+        if is_usable := set(tasks) <= set(trainable_tasks(stand_ins.columns, *splits)):
+            pretrain(images, rows, stand_ins, tasks, settings, resume / "pretraining").save(folder)
+        return {"is_usable": is_usable}
 
-    make_object(snapshot.layout, name, make)
-    return load_model(snapshot.layout.objects / name)
+    is_usable = make_object(snapshot.layout, name, make)["is_usable"]
+    return load_model(snapshot.layout.objects / name) if is_usable else None
