@@ -12,7 +12,7 @@ from iact_assets.science.arrays import take_rows
 from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.columns import TRAIN, VALIDATION
 from iact_assets.science.labels import trainable_tasks
-from iact_assets.simulation.stand_ins import stand_in_images, stand_in_runs
+from iact_assets.simulation.stand_ins import MOST_IMAGES_THAT_GAIN, stand_in_images, stand_in_runs
 from iact_assets.store.objects import Summary, fingerprint, make_object
 from iact_assets.store.records import Result
 
@@ -24,7 +24,8 @@ def head_start(snapshot: Snapshot, tensors: Result, data: TrainingData, recipe: 
         return None
     tasks = tuple(tensors.summary["network_tasks"])
     rows = data.with_pixels(np.flatnonzero(images.columns["split"] == TRAIN))
-    if not (runs := stand_in_runs(images.camera, take_rows(images.columns, rows), "gammaness" in tasks)):
+    sample = take_rows(images.columns, rows[:MOST_IMAGES_THAT_GAIN])  # a larger set may not fit in memory
+    if not (runs := stand_in_runs(images.camera, sample, "gammaness" in tasks)):
         return None
     given = provenance["cleaning"]
     cleaning = Cleaning(**given) if given else snapshot.settings.cleaning_for(tensors.scope)
