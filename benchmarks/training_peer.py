@@ -23,8 +23,7 @@ class PlainLoop:
         self.images, self.device, self.batch_size, self.workers = images, torch.device(device), batch_size, workers
         self.paper = TaigaNetwork(images.camera, "gammaness", TrainingSettings(network="taiga"))
         self.paper.adapt(images, rows, np.ones((len(rows), 7), np.float32))
-        ours = [*self.paper.convolutions, *self.paper.first_dense, *self.paper.rest]
-        layers = nn.Sequential(*(nn.Dropout(layer.p) if isinstance(layer, nn.Dropout) else layer for layer in ours))
+        layers = nn.Sequential(*self.paper.convolutions, *self.paper.first_dense, *self.paper.rest)
         self.layers = copy.deepcopy(layers).to(self.device, memory_format=torch.contiguous_format)
         recipe = self.paper.recipe(len(rows), self.device)
         self.optimizer = recipe.optimizer(self.layers.parameters(), recipe.learning_rate, self.device)

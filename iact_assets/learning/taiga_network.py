@@ -8,11 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from iact_assets.learning.batches import Batch
+from iact_assets.learning.fused_stages import fused_stages
 from iact_assets.learning.grid_inputs import GridInputs
 from iact_assets.learning.network import Network, Recipe, adam
-from iact_assets.learning.quick_dropout import QuickDropout
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.learning.sparse_stage import SparseStage
 from iact_assets.learning.targets import ENERGY_TEV, IS_GAMMA
 from iact_assets.science.arrays import FloatArray, IntArray
 from iact_assets.science.camera import Camera
@@ -20,7 +19,7 @@ from iact_assets.science.grids import symmetries
 from iact_assets.science.images import ImageSet
 
 _KERNELS = 32
-_SPARSE_SHARE = 0.08
+_DROPPED_AFTER_POOLING = 0.1
 _LEAST_ENERGY = 0.01
 """In units of the mean target. The output is linear, so nothing else keeps it positive."""
 
@@ -38,7 +37,6 @@ class TaigaNetwork(Network):
         if min(self.inputs.blank.shape[:2]) < 8:
             raise ValueError(f"{camera.name} is too small for the TAIGA network, which needs a grid of 8x8")
         self.convolutions = nn.Sequential(*_stage(1), *_stage(_KERNELS), *_stage(_KERNELS))
-        self.sparse_stage = SparseStage((self.inputs.blank.shape[0], self.inputs.blank.shape[1]), _pool())
         n_flat = _KERNELS * (self.inputs.blank.shape[0] // 8) * (self.inputs.blank.shape[1] // 8)
         self.first_dense = nn.Sequential(nn.Flatten(), nn.Linear(n_flat, 32), nn.ReLU())
         self.rest = nn.Sequential(nn.Dropout(0.5), nn.Linear(32, 16), nn.ReLU(), nn.Dropout(0.5), nn.Linear(16, 1))
@@ -63,8 +61,9 @@ class TaigaNetwork(Network):
 
     def forward(self, batch: Batch, symmetry: Tensor | None) -> tuple[Tensor, Tensor]:
         grids = self.inputs(batch, symmetry)
-        if grids.device.type == "cpu" and len(batch.pixel_values) < _SPARSE_SHARE * grids.numel():
-            features = self.convolutions[3:](self.sparse_stage(grids, self.convolutions[0]))
+        if grids.device.type == "cpu":
+            layers = [layer for layer in self.convolutions if isinstance(layer, nn.Conv2d)]
+            features = fused_stages(grids, layers, _DROPPED_AFTER_POOLING * self.training)
         else:
             features = self.compiled(self.convolutions, grids)
         latent = self.first_dense(features)
@@ -86,12 +85,8 @@ class TaigaNetwork(Network):
 
 
 def _stage(channels_in: int) -> list[nn.Module]:
-    convolution = nn.Conv2d(channels_in, _KERNELS, 3, padding=1)
-    return [convolution, nn.ReLU(inplace=True), _pool(), QuickDropout(0.1)]
-
-
-def _pool() -> nn.AvgPool2d:
-    return nn.AvgPool2d(3, stride=2, ceil_mode=True)
+    convolution, pooling = nn.Conv2d(channels_in, _KERNELS, 3, padding=1), nn.AvgPool2d(3, stride=2, ceil_mode=True)
+    return [convolution, nn.ReLU(inplace=True), pooling, nn.Dropout(_DROPPED_AFTER_POOLING)]
 
 
 def _adagrad(parameters: Iterable[nn.Parameter], rate: float, device: torch.device) -> torch.optim.Optimizer:

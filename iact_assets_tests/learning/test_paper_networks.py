@@ -4,7 +4,6 @@ import torch
 from torch import nn
 
 from iact_assets.learning.cta_network import CtaNetwork, cyclical
-from iact_assets.learning.quick_dropout import QuickDropout
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.taiga_network import TaigaNetwork
 from iact_assets.science.known_cameras import lst_camera, taiga_camera
@@ -82,25 +81,3 @@ def test_the_taiga_energy_target(target, taiga_images):
     network = TaigaNetwork(taiga_camera(), "energy", TrainingSettings(network="taiga", energy_target=target))
     energy = network.answers(network.encode(taiga_images, np.arange(9)), torch.full((9,), 2.0))["reco_energy"]
     np.testing.assert_allclose(energy, 2 * taiga_images.columns["hillas_intensity"][:9] if target == "ratio" else 2)
-
-
-def test_the_sparse_stage_equals_the_dense_layers(taiga_images):
-    torch.manual_seed(0)
-    network = TaigaNetwork(taiga_camera(), "gammaness", TrainingSettings(network="taiga"))
-    grids, convolution = network.inputs(network.encode(taiga_images, np.arange(20)), None), network.convolutions[0]
-    grids[0, 0, 0, 0] = grids[0, 0, -1, -1] = grids[1, 0, 7, -1] = 3.0
-    sparse, dense = network.sparse_stage(grids, convolution), network.convolutions[:3](grids)
-    torch.testing.assert_close(sparse, dense)
-    pull = torch.randn(dense.shape)
-    gradients = [torch.autograd.grad((each * pull).sum(), list(convolution.parameters())) for each in (sparse, dense)]
-    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-3)
-
-
-def test_quick_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
-    dropout, ones = QuickDropout(0.1), torch.ones(63, 32, 15, 15).contiguous(memory_format=torch.channels_last)
-    dropped = dropout(ones)
-    assert (dropped == 0).float().mean(dim=(0, 2, 3)).numpy() == pytest.approx(0.1, abs=0.01)
-    assert dropped.mean() == pytest.approx(1, abs=0.002)
-    assert not torch.equal(dropped, dropout(ones))
-    assert torch.equal(dropout.eval()(ones), ones)
