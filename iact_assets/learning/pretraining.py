@@ -7,7 +7,7 @@ import numpy as np
 
 from iact_assets.learning.model import Model
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.learning.training import train_model, untrained_model
+from iact_assets.learning.training import teach, untrained_model
 from iact_assets.science.arrays import IntArray
 from iact_assets.science.columns import VALIDATION
 from iact_assets.science.images import ImageSet
@@ -24,15 +24,12 @@ def pretrain(
     settings: TrainingSettings,
     resume_dir: Path | None = None,
 ) -> Model:
-    """Trained on the stand-ins alone. The real rows only say which inputs to read, and at what scale."""
+    """Trained on the stand-ins alone, and not calibrated. The real rows only choose its inputs and their scales."""
     is_held_out = stand_ins.columns["split"] == VALIDATION
     train, validation = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
-    start = untrained_model(images, rows, tasks, settings, len(train))
     brief = replace(settings, max_epochs=min(settings.max_epochs or _FIRST_EPOCHS, _FIRST_EPOCHS))
-    model = train_model(stand_ins, train, validation, brief, parent=start, resume_dir=resume_dir)
-    # The real images may have times where the stand-ins have none.
-    for network, untrained in zip(model.networks, start.networks, strict=True):
-        network.uses_times.copy_(untrained.uses_times)
+    model = untrained_model(images, rows, tasks, brief, len(train))
+    teach(model, stand_ins, train, validation, tasks, resume_dir)
     return model
 
 

@@ -11,6 +11,7 @@ from iact_assets.learning.devices import choose_device
 from iact_assets.learning.feeding import Lesson
 from iact_assets.learning.loop import EpochCallback, fit
 from iact_assets.learning.model import TASKS_OF_NETWORK, Model
+from iact_assets.learning.network import Network
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.shower_layers import size_for
 from iact_assets.learning.targets import teaching_rows
@@ -50,21 +51,36 @@ def train_model(
         model = untrained_model(images, train_rows, taught, settings)
     else:
         model = parent.copy(settings=settings, history=[])
-    device = choose_device(settings.device)
+        for network in model.networks:
+            if own := tuple(task for task in network.tasks if task in taught):
+                network.ignore_uneven_detail(*_sample_of(images, train_rows, own))
+    teach(model, images, train_rows, validation_rows, taught, resume_dir, after_epoch)
+    model.calibrate(images, validation_rows)
+    return model
+
+
+def teach(
+    model: Model,
+    images: ImageSet,
+    train_rows: IntArray,
+    validation_rows: IntArray,
+    tasks: tuple[str, ...],
+    resume_dir: Path | None = None,
+    after_epoch: EpochCallback | None = None,
+) -> None:
+    """Trains in place, by the model's own settings."""
+    device = choose_device(model.settings.device)
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         for number, network in enumerate(model.networks):
-            if not (own := tuple(task for task in network.tasks if task in taught)):
+            if not (own := tuple(task for task in network.tasks if task in tasks)):
                 continue
             training = Lesson(images, *teaching_rows(images.columns, train_rows, own))
             validation = Lesson(images, *teaching_rows(images.columns, validation_rows, own))
-            network.ignore_uneven_detail(*_sample_of(training))
             resume = None
             if resume_dir is not None:
-                fingerprint = _fingerprint(parent, training, validation, settings)
+                fingerprint = _fingerprint(network, training, validation, model.settings)
                 resume = (resume_dir / f"network{number}.safetensors", fingerprint)
-            model.history += fit(network, training, validation, settings, resume, after_epoch)
-    model.calibrate(images, validation_rows)
-    return model
+            model.history += fit(network, training, validation, model.settings, resume, after_epoch)
 
 
 def untrained_model(
@@ -81,7 +97,7 @@ def untrained_model(
         torch.default_generator.manual_seed(settings.seed)
         model = Model(images.camera, tasks, settings, size, source_deg)
         for network in model.networks:
-            sample = _sample_of(Lesson(images, *teaching_rows(images.columns, rows, network.tasks)))
+            sample = _sample_of(images, rows, network.tasks)
             network.ignore_uneven_detail(*sample)
             network.adapt(*sample)
     return model
@@ -111,18 +127,19 @@ def _tasks_to_teach(
     return taught
 
 
-def _sample_of(lesson: Lesson) -> Lesson:
+def _sample_of(images: ImageSet, rows: IntArray, tasks: tuple[str, ...]) -> Lesson:
+    lesson = Lesson(images, *teaching_rows(images.columns, rows, tasks))
     return lesson.part(np.random.default_rng(0).permutation(len(lesson.rows))[:_SAMPLE_FOR_SCALES])
 
 
-def _fingerprint(parent: Model | None, training: Lesson, validation: Lesson, settings: TrainingSettings) -> str:
+def _fingerprint(start: Network, training: Lesson, validation: Lesson, settings: TrainingSettings) -> str:
     """Of all that decides a training's course. Keys and sizes stand in for the pixels.
 
     It leaves out the machine, so that one can finish what another began.
     """
     digest = xxhash.xxh3_128(repr(replace(settings, progress_bar=False, device="auto")).encode())
-    for tensor in parent.weights().values() if parent else ():
-        digest.update(tensor.numpy().tobytes())
+    for parameter in start.parameters():
+        digest.update(parameter.detach().numpy().tobytes())
     for images, rows, targets in (training, validation):
         digest.update(targets.tobytes())
         for name in ("image_uid", "hillas_intensity"):
