@@ -48,4 +48,4 @@ bench: install .venv-peers/installed
 
 bench-accuracy: install
 	$(BIN)/python -m benchmarks.network
-	$(BIN)/python -m benchmarks.refinement
+	$(BIN)/python -m benchmarks.refinement --size full

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 _SMALLEST_SIDE = 16
 _MOMENTUM = 0.95
+_DECAY_SHARE_OF_THE_REST = 0.2
+"""More would shrink the norms and heads, and with them the rare large answers, such as a TeV shower's distance."""
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
@@ -20,7 +22,8 @@ class Muon(torch.optim.AdamW):
     def __init__(self, parameters: Iterable[nn.Parameter], rate: float, device: torch.device, decay: float) -> None:
         on_gpu = device.type == "cuda"
         lr = torch.tensor(rate, device=device) if on_gpu else rate
-        super().__init__(parameters, lr, betas=(0.9, 0.99), weight_decay=decay, fused=True, capturable=on_gpu)
+        self.decay, lesser = decay, _DECAY_SHARE_OF_THE_REST * decay
+        super().__init__(parameters, lr, betas=(0.9, 0.99), weight_decay=lesser, fused=True, capturable=on_gpu)
         self.matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for parameter in self.param_groups[0]["params"]:
             if parameter.dim() == 2 and min(parameter.shape) >= _SMALLEST_SIDE:
@@ -29,7 +32,7 @@ class Muon(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
+        rate = self.param_groups[0]["lr"]
         for shape, group in self.matrices.items():
             if not (matrices := [matrix for matrix in group if matrix.grad is not None]):
                 continue
@@ -38,7 +41,7 @@ class Muon(torch.optim.AdamW):
             torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)
             ahead = torch.stack(gradients).lerp_(torch.stack(means), _MOMENTUM)
             # The factor gives steps of the size that Adam takes, so that one rate serves both.
-            change = _levelled(ahead).mul_(0.2 * max(shape) ** 0.5).add_(torch.stack(matrices), alpha=decay)
+            change = _levelled(ahead).mul_(0.2 * max(shape) ** 0.5).add_(torch.stack(matrices), alpha=self.decay)
             torch._foreach_sub_(matrices, change.mul_(rate).unbind())
             for matrix in matrices:
                 matrix.grad = None

@@ -16,23 +16,23 @@ N_OUTPUTS, N_ENERGY_OUTPUTS = 13, 2
 @dataclass(frozen=True)
 class Size:
     members: int
+    """Networks whose outputs are averaged. Only stored models have more than one."""
     pixel_channels: int
     image_channels: int
     pixel_layers: int
     input_noise: float
     """Added to the image inputs in training, in standard deviations. It keeps a small sample from being memorised."""
+    dropout: float = 0.0
+    """Of the sums over the pixels, to the same end."""
 
 
 def size_for(n_images: int, width_factor: float = 1.0) -> Size:
-    """Few images are best served by two small networks, and many by one large one."""
-    if n_images < 10_000:
-        members, pixel_channels, image_channels = 2, 32, 64
-    elif n_images < 60_000:
-        members, pixel_channels, image_channels = 1, 64, 96
-    else:
-        members, pixel_channels, image_channels = 1, 96, 96 if n_images < 300_000 else 160
+    """Few images call for a small network, and for more noise in its training."""
+    pixel_channels = 64 if n_images < 60_000 else 96
+    image_channels = 64 if n_images < 10_000 else 96 if n_images < 300_000 else 160
     widths = (max(2, round(channels * width_factor)) for channels in (pixel_channels, image_channels))
-    return Size(members, next(widths), next(widths), 2, round(min(0.3, 0.3 * (2800 / n_images) ** 0.5), 3))
+    scarcity = min(1.0, 4000 / n_images)
+    return Size(1, next(widths), next(widths), 2, round(0.55 * scarcity**0.5, 3), round(0.15 * scarcity**0.3, 3))
 
 
 class Member(nn.Module):
@@ -82,11 +82,12 @@ class _Gather(nn.Module):
 
     def __init__(self, size: Size) -> None:
         super().__init__()
+        self.dropout = nn.Dropout(size.dropout)
         self.linear = nn.Linear(2 * size.pixel_channels, size.image_channels)
         self.residual = _Residual(size.image_channels)
 
     def forward(self, groups: PixelGroups, weights: Tensor, pixels: Tensor, image: Tensor) -> Tensor:
-        return self.residual(image + self.linear(groups.sum_over_image(pixels, weights)))
+        return self.residual(image + self.linear(self.dropout(groups.sum_over_image(pixels, weights))))
 
 
 class _Update(nn.Module):

@@ -1,6 +1,7 @@
 """The default network: gammaness, energy and direction, with uncertainties, from the pixels around the shower."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,7 +24,7 @@ from iact_assets.science.grids import symmetries
 from iact_assets.science.images import ImageSet
 from iact_assets.science.sources import is_point_like
 
-_LOSS_WEIGHT = {"gammaness": 4.0, "energy": 1.0, "direction": 0.5}
+_LOSS_WEIGHT = {"gammaness": 4.0, "energy": 1.0, "direction": 1.0}
 _HIDDEN_SHARE = 0.015
 """Of the training images, for each of: no halo, no times, neither, and a halo of one ring."""
 _WRONG_SOURCE_SHARE = 0.1
@@ -52,6 +53,8 @@ class ShowerNetwork(Network):
         source_deg: tuple[float, float] | None = None,
     ) -> None:
         super().__init__(camera, tasks, settings.halo_rings != 0, [0] if settings.rotations is False else [0, -1])
+        if source_deg is not None:
+            size = replace(size, input_noise=0.0, dropout=0.0)  # they would blur the distance that it is given
         self.size, self.source_deg, self.halo_rings = size, source_deg, settings.halo_rings
         self.members = nn.ModuleList(Member(size) for _ in range(size.members))
         self.register_buffer("input_mean", torch.zeros(inputs.N_IMAGE_INPUTS))
@@ -94,7 +97,7 @@ class ShowerNetwork(Network):
         """Larger samples get larger batches, fewer epochs and less weight decay."""
         epochs = round(30 * (2800 / n_images) ** 0.12)
         return Recipe(
-            partial(Muon, decay=min(0.3, 0.3 * (2800 / n_images) ** 0.33) if self.source_deg is None else 0.1),
+            partial(Muon, decay=min(0.2, 0.2 * (2800 / n_images) ** 0.33) if self.source_deg is None else 0.1),
             learning_rate=1e-2,
             batch_size=2 ** round(math.log2(min(1024, max(32, 1.2 * math.sqrt(n_images))))),
             max_epochs=epochs,
@@ -124,7 +127,7 @@ class ShowerNetwork(Network):
         weights = batch.pixel_values[:, N_PIXEL_INPUTS:].T.contiguous()
         scaled = (batch.image_values[:, inputs.N_FRAME :] - self.input_mean) * self.input_gain
         image_inputs = scaled.nan_to_num(0, 0, 0).clamp(-8, 8)
-        if self.training and self.size.input_noise and self.source_deg is None:
+        if self.training and self.size.input_noise:
             image_inputs = image_inputs + torch.randn_like(scaled) * (self.size.input_noise * (self.input_gain > 0))
         if symmetry is not None:
             flip = -2 * self.is_mirror[symmetry][:, None]
