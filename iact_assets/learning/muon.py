@@ -11,19 +11,19 @@ from torch import Tensor, nn
 
 _SMALLEST_SIDE = 16
 _MOMENTUM = 0.95
-_DECAY_SHARE_OF_THE_REST = 0.2
-"""More would shrink the norms and heads, and with them the rare large answers, such as a TeV shower's distance."""
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 class Muon(torch.optim.AdamW):
-    """Hidden layers move along their momentum with its singular values levelled; the rest follow AdamW."""
+    """Hidden layers move along their momentum with its singular values levelled; the other parameters follow AdamW."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], rate: float, device: torch.device, decay: float) -> None:
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], rate: float, device: torch.device, decay: float, other_decay: float
+    ) -> None:
         on_gpu = device.type == "cuda"
         lr = torch.tensor(rate, device=device) if on_gpu else rate
-        self.decay, lesser = decay, _DECAY_SHARE_OF_THE_REST * decay
-        super().__init__(parameters, lr, betas=(0.9, 0.99), weight_decay=lesser, fused=True, capturable=on_gpu)
+        self.decay = decay
+        super().__init__(parameters, lr, betas=(0.9, 0.99), weight_decay=other_decay, fused=True, capturable=on_gpu)
         self.matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for parameter in self.param_groups[0]["params"]:
             if parameter.dim() == 2 and min(parameter.shape) >= _SMALLEST_SIDE:

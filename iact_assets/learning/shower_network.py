@@ -28,6 +28,7 @@ _LOSS_WEIGHT = {"gammaness": 4.0, "energy": 1.0, "direction": 1.0}
 _HIDDEN_SHARE = 0.015
 """Of the training images, for each of: no halo, no times, neither, and a halo of one ring."""
 _WRONG_SOURCE_SHARE = 0.1
+_DECAYS_WITH_SOURCE = {"decay": 0.1, "other_decay": 0.1}
 
 
 class ShowerNetwork(Network):
@@ -96,8 +97,11 @@ class ShowerNetwork(Network):
     def recipe(self, n_images: int, device: torch.device) -> Recipe:
         """Larger samples get larger batches, fewer epochs and less weight decay."""
         epochs = round(30 * (2800 / n_images) ** 0.12)
+        decay = min(0.2, 0.2 * (2800 / n_images) ** 0.33)
+        # Decay in the norms and heads shrinks the rare large answers, such as a TeV shower's distance to its source.
+        decays = {"decay": decay, "other_decay": decay / 5} if self.source_deg is None else _DECAYS_WITH_SOURCE
         return Recipe(
-            partial(Muon, decay=min(0.2, 0.2 * (2800 / n_images) ** 0.33) if self.source_deg is None else 0.1),
+            partial(Muon, **decays),
             learning_rate=1e-2,
             batch_size=2 ** round(math.log2(min(1024, max(32, 1.2 * math.sqrt(n_images))))),
             max_epochs=epochs,

@@ -5,9 +5,9 @@ from torch import nn
 from iact_assets.learning.muon import Muon
 
 
-def test_heads_and_norms_decay_far_less_than_hidden_layers():
+def test_heads_and_norms_have_a_decay_of_their_own():
     hidden, head, gain = (nn.Parameter(torch.ones(shape)) for shape in ((32, 32), (2, 32), (32,)))
-    optimizer = Muon([hidden, head, gain], 0.1, torch.device("cpu"), decay=1.0)
+    optimizer = Muon([hidden, head, gain], 0.1, torch.device("cpu"), decay=1.0, other_decay=0.2)
     for parameter in (hidden, head, gain):
         parameter.grad = torch.zeros_like(parameter)
     optimizer.step()
