@@ -11,8 +11,8 @@ from iact_assets.science.arrays import Columns, FloatArray
 from iact_assets.science.labels import MIN_VALIDATION_IMAGES
 from iact_assets.science.metrics import containment
 
-_PRIOR_WIDTH = 0.3
-"""How far slope and offset are expected to lie from 1 and 0. It keeps a small or separable sample in check."""
+_PRIOR_WIDTHS = np.array([0.3, 0.1])
+"""How far slope and offset are expected to lie from 1 and 0, after training on balanced classes."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _fit_logistic(logits: FloatArray, targets: FloatArray) -> tuple[float, float
     truth, weights, neutral = targets[:, IS_GAMMA], targets[:, WEIGHT["gammaness"]], np.array([1.0, 0.0])
 
     def loss_and_gradient(line: FloatArray) -> tuple[float, FloatArray]:
-        fitted, pull = design @ line, (line - neutral) / _PRIOR_WIDTH**2
+        fitted, pull = design @ line, (line - neutral) / _PRIOR_WIDTHS**2
         loss = weights @ (np.logaddexp(0, fitted) - truth * fitted) + pull @ (line - neutral) / 2
         return loss, (weights * (expit(fitted) - truth)) @ design + pull
 
