@@ -65,6 +65,7 @@ def open_gate(monkeypatch):
 
 def test_iact_refine_decides_once_and_a_refusal_uses_the_runs_up(analysis):
     home, supervised = analysis.home, analysis.champion
+    analysis.configure("learning_rate_factor = 1e-6")  # so that the challenger cannot be clearly better
     analysis.add_night(rows=slice(200, 800))
     assert "refuse taiga-50-refined1-" in home.iact("refine").out
     assert "Nothing to refine" in home.iact("refine").out
