@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from benchmarks.harness import PEER_PYTHON, PROGRAMS, Comparison, time_call, time_command
-from iact_assets.learning.cta_network import CtaNetwork
-from iact_assets.learning.feeding import DirectFeed, Lesson
+from iact_assets.learning.grid.cta_network import CtaNetwork
+from iact_assets.learning.loop.feeding import DirectFeed, Lesson
+from iact_assets.learning.loop.targets import teaching_rows
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.learning.shower_layers import size_for
-from iact_assets.learning.shower_network import ShowerNetwork
-from iact_assets.learning.targets import teaching_rows
+from iact_assets.learning.shower.layers import size_for
+from iact_assets.learning.shower.network import ShowerNetwork
 from iact_assets.readers.opening import open_events
 from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.images import ImageSet

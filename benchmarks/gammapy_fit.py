@@ -13,8 +13,8 @@ from gammapy.modeling import Fit
 from gammapy.modeling.models import PowerLawSpectralModel, SkyModel
 from regions import PointSkyRegion
 
-from iact_assets.reports.sky import offline_astropy
-from iact_assets.science.events import Target
+from iact_assets.analysis.sky import offline_astropy
+from iact_assets.science.file_facts import Target
 
 
 class FittedSpectrum(NamedTuple):

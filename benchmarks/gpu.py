@@ -19,7 +19,7 @@ import torch
 from benchmarks.harness import Comparison, print_comparisons, time_call
 from benchmarks.network_samples import simulated_images, split_rows
 from benchmarks.training_peer import PlainLoop
-from iact_assets.learning import feeding
+from iact_assets.learning.loop import feeding
 from iact_assets.learning.model import Model, load_model
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.training import train_model

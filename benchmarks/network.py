@@ -10,10 +10,10 @@ import torch
 
 from benchmarks import network_report as report
 from benchmarks.network_samples import CLEANING, real_taiga_gammas, simulated_images, split_rows, turned_at_random
-from iact_assets.learning.baselines import baseline_scores
 from iact_assets.learning.pretraining import after_pretraining, pretrain
 from iact_assets.learning.settings import DEFAULT_HALO_RINGS, TrainingSettings
 from iact_assets.learning.training import train_model
+from iact_assets.learning.trees.baselines import baseline_scores
 from iact_assets.science.arrays import Columns, take_rows
 from iact_assets.science.images import ALL_PIXELS, ImageSet
 from iact_assets.simulation.stand_ins import stand_in_images, stand_in_runs

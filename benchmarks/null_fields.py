@@ -9,12 +9,12 @@ import argparse
 import numpy as np
 
 from benchmarks.simulated_samples import INTENSITY_CUT_PE, report_progress, simulated_images
+from iact_assets.analysis.irfs import measure_irfs
+from iact_assets.analysis.regions import count_regions, signed_significance
+from iact_assets.analysis.runs import gamma_like_events
+from iact_assets.analysis.settings import AnalysisSettings
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.training import train_model
-from iact_assets.reports.irfs import measure_irfs
-from iact_assets.reports.regions import count_regions, signed_significance
-from iact_assets.reports.runs import gamma_like_events
-from iact_assets.reports.settings import AnalysisSettings
 from iact_assets.science.cleaning_settings import default_cleaning
 from iact_assets.science.columns import TRAIN, VALIDATION
 from iact_assets.science.known_cameras import taiga_camera

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.simulated_samples import report_progress, simulated_images
 from iact_assets.science.arrays import Columns, take_rows
 from iact_assets.science.columns import GAMMA, TEST, VALIDATION
-from iact_assets.science.events import Production
+from iact_assets.science.file_facts import Production
 from iact_assets.science.known_cameras import lst_camera
 
 WOBBLE_OFFSET_DEG = 0.4
@@ -24,9 +24,9 @@ _TRUTH = ("shower_uid", "true_shower_primary_id", "true_energy", "true_fov_lon",
 
 def make_scores(n_train: int, n_gammas: int, n_protons: int, epochs: int | None, seed: int) -> dict[str, np.ndarray]:
     """Each model's scores as "model.column", the truth as "truth.column", and the productions as JSON."""
-    from iact_assets.learning.baselines import baseline_scores
     from iact_assets.learning.settings import TrainingSettings
     from iact_assets.learning.training import train_model
+    from iact_assets.learning.trees.baselines import baseline_scores
 
     images, productions = simulated_images(
         lst_camera(),
@@ -49,9 +49,9 @@ def make_scores(n_train: int, n_gammas: int, n_protons: int, epochs: int | None,
 
 
 def performance_of(model: str, arrays: dict[str, np.ndarray]) -> Columns:
-    from iact_assets.reports.irfs import irfs_from_samples
-    from iact_assets.reports.settings import AnalysisSettings
-    from iact_assets.reports.thrown import Sample
+    from iact_assets.analysis.irfs import irfs_from_samples
+    from iact_assets.analysis.settings import AnalysisSettings
+    from iact_assets.analysis.thrown import Sample
 
     columns = {key.partition(".")[2]: arrays[key] for key in arrays if key.partition(".")[0] in ("truth", model)}
     is_gamma = columns["true_shower_primary_id"] == GAMMA

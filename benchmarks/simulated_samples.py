@@ -8,7 +8,7 @@ import numpy as np
 
 from iact_assets.science.camera import Camera
 from iact_assets.science.cleaning_settings import default_cleaning
-from iact_assets.science.events import Production
+from iact_assets.science.file_facts import Production
 from iact_assets.science.images import ImageSet
 from iact_assets.science.processing import image_set_from
 from iact_assets.simulation.run import simulate

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from benchmarks.harness import REAL_DATA
 from benchmarks.simulator_samples import save, simulated
 from benchmarks.simulator_taiga import CLEANING, real_images
-from iact_assets.learning.baselines import baseline_scores
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.training import train_model
+from iact_assets.learning.trees.baselines import baseline_scores
 from iact_assets.science.arrays import Columns, IntArray
 from iact_assets.science.columns import GAMMA, TEST, TRAIN, VALIDATION
 from iact_assets.science.images import ImageSet

@@ -12,7 +12,7 @@ from benchmarks.harness import MEMORY_LIMIT_MB, Comparison, time_call, time_iact
 from benchmarks.network_samples import simulated_images, split_rows
 from benchmarks.speed_events import sample_batch, write_dl1
 from benchmarks.training_peer import PlainLoop
-from iact_assets.learning.cta_network import CtaNetwork
+from iact_assets.learning.grid.cta_network import CtaNetwork
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.training import train_model
 from iact_assets.science.cleaning_settings import Cleaning

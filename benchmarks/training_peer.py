@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
+from iact_assets.learning.grid.taiga_network import TaigaNetwork
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.learning.taiga_network import TaigaNetwork
 from iact_assets.science.arrays import FloatArray, IntArray
 from iact_assets.science.columns import GAMMA
 from iact_assets.science.images import ImageSet

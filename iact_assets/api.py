@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from iact_assets.pipeline.images import image_sets
-from iact_assets.pipeline.publish import catalog_of
-from iact_assets.pipeline.snapshot import Snapshot, home_path
+from iact_assets.pipeline.engine.publishing import catalog_of
+from iact_assets.pipeline.engine.snapshot import Snapshot, home_path
+from iact_assets.pipeline.ingest.images import image_sets
 from iact_assets.science.arrays import FloatArray
 from iact_assets.science.columns import SPLITS
 from iact_assets.science.grids import Layout as GridLayout
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from iact_assets.learning.model import Model
 
 
-def open_home(path: Path | str | None = None) -> "Analysis":
+def open_home(path: Path | str | None = None) -> Analysis:
     """The analysis in `path`, else in IACT_HOME, else in ./iact_home."""
     root = home_path(path).expanduser()
     if not root.is_dir():
@@ -82,7 +82,7 @@ class Analysis:
         features = self.features(found.camera.name, cut, split)
         return charge_pe, keys.join(features, on="image_uid", how="left", maintain_order="left")
 
-    def model(self, model_id: str | None = None, camera: str | None = None, cut: int | None = None) -> "Model":
+    def model(self, model_id: str | None = None, camera: str | None = None, cut: int | None = None) -> Model:
         """The network with that id, or else the champion, by default of the lowest cut."""
         from iact_assets.learning.model import load_model
 
@@ -94,7 +94,7 @@ class Analysis:
             raise StoreError(f"{name} has no champion above {cut} p.e. `iact status` says what it lacks.")
         return load_model(snapshot.folder_of(champion))
 
-    def plot_event(self, image_uid: int) -> "Figure":
+    def plot_event(self, image_uid: int) -> Figure:
         """The cleaned image with its Hillas ellipse, beside the same with the pixels around it."""
         from iact_assets.reports.event_figures import stored_image_figure
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from iact_assets.cli.console import HomeOption, exit_with_errors, open_home, say
 from iact_assets.cli.results import print_file_totals, print_notes, print_results
 from iact_assets.cli.run import Updater
-from iact_assets.pipeline.files import event_files_in
-from iact_assets.pipeline.graph import REFINE, SUMMARISE, UPDATE
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.graph import REFINE, SUMMARISE, UPDATE
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest.files import event_files_in
 from iact_assets.pipeline.steps.report import report_path
 from iact_assets.pipeline.steps.source_detection import detection_sentence, detections
 from iact_assets.simulation.settings import SimulationSettings

@@ -9,9 +9,9 @@ import typer
 
 from iact_assets.cli.console import CutOption, HomeOption, exit_with_errors, open_home, say
 from iact_assets.cli.run import Updater
-from iact_assets.pipeline.exports import export_dl2, export_dl3
-from iact_assets.pipeline.graph import SUMMARISE, UPDATE
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.graph import SUMMARISE, UPDATE
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.sources.exports import export_dl2, export_dl3
 from iact_assets.pipeline.steps.report import PAGE, report_path
 from iact_assets.store.layout import StoreError
 

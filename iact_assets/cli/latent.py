@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from iact_assets.cli.console import HomeOption, open_home, print_table
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import run_step
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import run_step
 from iact_assets.pipeline.steps.latent_space import STEP, plan
 from iact_assets.store.layout import StoreError
 

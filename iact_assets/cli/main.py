@@ -10,8 +10,8 @@ import typer
 
 from iact_assets.cli import demo, export, latent, models, predict, reproduce, run, simulate, sql, status, train, ui
 from iact_assets.cli.console import HomeOption, say
+from iact_assets.pipeline.engine.snapshot import HOME_VARIABLE
 from iact_assets.pipeline.settings import SettingsError
-from iact_assets.pipeline.snapshot import HOME_VARIABLE
 from iact_assets.readers.errors import BadFileError
 from iact_assets.store.layout import StoreError
 

@@ -7,8 +7,8 @@ import typer
 
 from iact_assets.cli.console import CutOption, HomeOption, open_home, print_table
 from iact_assets.cli.results import print_scores
-from iact_assets.pipeline import user_decisions
-from iact_assets.pipeline.snapshot import HOME_VARIABLE, Snapshot
+from iact_assets.pipeline.engine.snapshot import HOME_VARIABLE, Snapshot
+from iact_assets.pipeline.models import user_decisions
 from iact_assets.store.records import Decision
 
 app = typer.Typer(help="List, compare, promote, pin and roll back models.", rich_markup_mode=None)

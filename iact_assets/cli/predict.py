@@ -7,8 +7,8 @@ import typer
 
 from iact_assets.cli.console import CutOption, HomeOption, exit_with_errors, open_home, say
 from iact_assets.cli.run import ParticleOption
-from iact_assets.pipeline.files import event_files_in
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest.files import event_files_in
 
 
 def predict(
@@ -19,7 +19,7 @@ def predict(
     home: HomeOption = None,
 ) -> None:
     """Score files with the champion (by default of the lowest cut), without adding them to the analysis."""
-    from iact_assets.pipeline.predict import predict_files
+    from iact_assets.pipeline.models.outside_files import predict_files
 
     snapshot = Snapshot.take(open_home(home))
     problems: list[str] = []

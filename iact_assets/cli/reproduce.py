@@ -8,8 +8,8 @@ import typer
 
 from iact_assets.cli.console import HomeOption, exit_with_errors, open_home, print_table
 from iact_assets.learning.papers.settings import CtaSettings, PaperSettings, TaigaSettings
-from iact_assets.pipeline.reproduction.step import job_name, parts_to_use, step_name
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.papers.steps import job_name, parts_to_use, step_name
 
 app = typer.Typer(
     help="Repeat a paper's experiments, and print its tables.", no_args_is_help=True, rich_markup_mode=None

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from iact_assets.cli.console import print_table
-from iact_assets.pipeline.files import status_of
-from iact_assets.pipeline.notes import notes
-from iact_assets.pipeline.publish import catalog_of, model_rows
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.publishing import catalog_of, model_rows
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest.files import status_of
+from iact_assets.pipeline.report.notes import notes
 from iact_assets.science.outcomes import Outcome
 
 _HEADLINES = {

@@ -9,11 +9,11 @@ import typer
 
 from iact_assets.cli.console import HomeOption, exit_with_errors, open_home, say
 from iact_assets.cli.results import print_file_totals, print_notes, print_results
-from iact_assets.pipeline import files
-from iact_assets.pipeline.graph import JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
-from iact_assets.pipeline.housekeeping import tidy
-from iact_assets.pipeline.publish import publish
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.graph import JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
+from iact_assets.pipeline.engine.housekeeping import tidy
+from iact_assets.pipeline.engine.publishing import publish
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest import files
 from iact_assets.store.layout import Layout
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Updater:
         self.layout, self.errors, self.n_runs = layout, list[str](), 0
 
     @cached_property
-    def launcher(self) -> "Launcher":
+    def launcher(self) -> Launcher:
         from iact_assets.defs.launching import Launcher
 
         return Launcher(self.layout)

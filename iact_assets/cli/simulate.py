@@ -75,7 +75,7 @@ def simulate(
         say(_summary(run))
 
 
-def _camera(name: str, focal_length_m: float | None) -> "Camera":
+def _camera(name: str, focal_length_m: float | None) -> Camera:
     from iact_assets.science.known_cameras import known_cameras
 
     if known := known_cameras().get(name.lower()):
@@ -89,7 +89,7 @@ def _camera(name: str, focal_length_m: float | None) -> "Camera":
     return read_camera(Path(name), focal_length_m)
 
 
-def _write(camera: "Camera", settings: SimulationSettings, out: Path | None, home: Path | None) -> "SimulatedRun":
+def _write(camera: Camera, settings: SimulationSettings, out: Path | None, home: Path | None) -> SimulatedRun:
     from tqdm import tqdm
 
     from iact_assets.simulation.dl1_writer import write_run
@@ -105,7 +105,7 @@ def _write(camera: "Camera", settings: SimulationSettings, out: Path | None, hom
     return run
 
 
-def _summary(run: "SimulatedRun") -> str:
+def _summary(run: SimulatedRun) -> str:
     settings, seen = run.settings, run.observation
     if seen is not None:
         return (

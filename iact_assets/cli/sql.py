@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from iact_assets.cli.console import HomeOption, open_home, print_table, say
-from iact_assets.pipeline.publish import catalog_of
+from iact_assets.pipeline.engine.publishing import catalog_of
 
 _ROWS_SHOWN = 1000
 _ROWS_AT_ONCE = 10_000

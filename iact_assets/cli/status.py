@@ -2,9 +2,9 @@
 
 from iact_assets.cli.console import HomeOption, open_home, print_table
 from iact_assets.cli.results import print_file_totals, print_notes
-from iact_assets.pipeline import files
-from iact_assets.pipeline.graph import JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.graph import JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest import files
 
 _FILES_LISTED = 20
 

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from iact_assets.cli.console import HomeOption, open_home, print_table
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import run_step
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import run_step
 from iact_assets.pipeline.steps import checkpoint, tensors
 from iact_assets.store.layout import StoreError
 
@@ -15,7 +15,7 @@ def train(
     cut: Annotated[int | None, typer.Option(help="Only this intensity cut, in p.e.")] = None, home: HomeOption = None
 ) -> None:
     """Train the networks that are out of date. Under torchrun, all ranks share each training."""
-    from iact_assets.learning.distributed import torchrun_group
+    from iact_assets.learning.loop.distributed import torchrun_group
 
     layout = open_home(home)
     settings = Snapshot.take(layout).settings

@@ -11,7 +11,7 @@ from iact_assets.defs.jobs import jobs
 from iact_assets.defs.reproduction_assets import reproduction_assets, reproduction_jobs
 from iact_assets.defs.resources import Home
 from iact_assets.defs.step_assets import step_assets
-from iact_assets.pipeline.graph import REFINE
+from iact_assets.pipeline.engine.graph import REFINE
 from iact_assets.pipeline.settings import AutomationSettings, SettingsError, load_settings
 from iact_assets.store.layout import Layout
 

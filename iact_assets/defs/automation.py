@@ -6,13 +6,13 @@ from iact_assets.defs.jobs import jobs
 from iact_assets.defs.partitions import file_range_tags, sync_partitions
 from iact_assets.defs.resources import Home
 from iact_assets.defs.run_history import WORK_TAG, is_used_up, latest_runs, live_runs
-from iact_assets.pipeline import files
-from iact_assets.pipeline.arrivals import simulations_are_arriving
-from iact_assets.pipeline.giving_up import record_dead_attempts, record_dead_run
-from iact_assets.pipeline.graph import INGEST, JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
-from iact_assets.pipeline.housekeeping import tidy
+from iact_assets.pipeline.engine.giving_up import record_dead_attempts, record_dead_run
+from iact_assets.pipeline.engine.graph import INGEST, JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
+from iact_assets.pipeline.engine.housekeeping import tidy
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest import files
+from iact_assets.pipeline.ingest.arrivals import simulations_are_arriving
 from iact_assets.pipeline.settings import AutomationSettings, SettingsError
-from iact_assets.pipeline.snapshot import Snapshot
 from iact_assets.pipeline.steps import tensors
 from iact_assets.store.layout import StoreError
 from iact_assets.store.objects import fingerprint

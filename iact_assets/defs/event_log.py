@@ -63,7 +63,7 @@ class EventLog(SqliteEventLogStorage):
 
 class Storage(DagsterSqliteStorage):
     @classmethod
-    def from_config_value(cls, inst_data: ConfigurableClassData, config_value: Any) -> "Storage":
+    def from_config_value(cls, inst_data: ConfigurableClassData, config_value: Any) -> Storage:
         return cls.from_local(inst_data=inst_data, **config_value)
 
     @cached_property

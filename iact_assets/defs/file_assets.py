@@ -8,12 +8,12 @@ import dagster as dg
 from iact_assets.defs.metadata import displayed, schema_metadata
 from iact_assets.defs.partitions import input_files
 from iact_assets.defs.resources import Home
-from iact_assets.pipeline.files import status_of
-from iact_assets.pipeline.ingest import ingest_files
-from iact_assets.pipeline.integrity import repeated_keys
-from iact_assets.pipeline.publish import file_row
-from iact_assets.pipeline.quality import run_quality
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.publishing import file_row
+from iact_assets.pipeline.engine.quality import run_quality
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest.files import status_of
+from iact_assets.pipeline.ingest.integrity import repeated_keys
+from iact_assets.pipeline.ingest.reading import ingest_files
 from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import FileRecord
 

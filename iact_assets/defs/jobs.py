@@ -3,7 +3,7 @@
 import dagster as dg
 
 from iact_assets.defs.file_assets import per_file_assets
-from iact_assets.pipeline.graph import INGEST, JOB_STEPS, REFINE, SUMMARISE, UPDATE
+from iact_assets.pipeline.engine.graph import INGEST, JOB_STEPS, REFINE, SUMMARISE, UPDATE
 
 _DESCRIPTIONS = {
     UPDATE: "Trains, evaluates and predicts for one intensity cut, as far as that is out of date.",

@@ -13,8 +13,8 @@ from iact_assets.defs.assembly import definitions_for
 from iact_assets.defs.instance import open_instance
 from iact_assets.defs.partitions import file_range_tags, sync_partitions
 from iact_assets.defs.run_history import live_runs
-from iact_assets.pipeline.graph import INGEST
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.graph import INGEST
+from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.store.layout import Layout, StoreError
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.reports.data_uris import data_uri
 from iact_assets.store.records import Result
 from iact_assets.store.views import VIEWS

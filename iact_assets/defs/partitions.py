@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.snapshot import Snapshot
 
 FILES, CUTS = "input_files", "intensity_cuts"
 input_files = dg.DynamicPartitionsDefinition(name=FILES)

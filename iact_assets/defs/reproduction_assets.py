@@ -9,8 +9,8 @@ from iact_assets.defs.jobs import TAKES_TURNS
 from iact_assets.defs.metadata import displayed, results_overview, schema_metadata
 from iact_assets.defs.resources import Home
 from iact_assets.learning.papers.settings import CtaSettings, DataName, PaperSettings, TaigaSettings
-from iact_assets.pipeline.reproduction.step import DESCRIPTIONS, job_name, reproduction_step, step_name
-from iact_assets.pipeline.step import run_step
+from iact_assets.pipeline.engine.step import run_step
+from iact_assets.pipeline.papers.steps import DESCRIPTIONS, job_name, reproduction_step, step_name
 from iact_assets.store.layout import StoreError
 
 _SIZE = "Share of the paper's number of images, up to 1."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.store.layout import Layout
 
 
@@ -27,7 +27,7 @@ class Home(dg.ConfigurableResource):
         return Snapshot.take(self.layout)
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["Home"]:
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Home]:
         """A run holds a lock while it lives, so that others can tell a killed run from a slow one."""
         if context.run is None:
             yield self

@@ -7,7 +7,7 @@ from pathlib import Path
 import dagster as dg
 
 from iact_assets.defs.resources import run_lock_name
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.store.layout import Layout
 
 WORK_TAG = "iact/work"

@@ -8,8 +8,8 @@ from iact_assets.defs.file_assets import per_file_assets
 from iact_assets.defs.metadata import displayed, results_overview, schema_metadata
 from iact_assets.defs.partitions import intensity_cuts
 from iact_assets.defs.resources import Home
-from iact_assets.pipeline.graph import STEPS
-from iact_assets.pipeline.step import Step, run_step
+from iact_assets.pipeline.engine.graph import STEPS
+from iact_assets.pipeline.engine.step import Step, run_step
 from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import Result
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from iact_assets.learning.targets import ENERGY_TEV, FOV_LAT_DEG, FOV_LON_DEG, IS_GAMMA, WEIGHT
+from iact_assets.learning.loop.targets import ENERGY_TEV, FOV_LAT_DEG, FOV_LON_DEG, IS_GAMMA, WEIGHT
 from iact_assets.science.arrays import Columns, FloatArray
 from iact_assets.science.labels import MIN_VALIDATION_IMAGES
 from iact_assets.science.metrics import containment

@@ -81,7 +81,7 @@ def matched_in_intensity(one_pe: FloatArray, other_pe: FloatArray) -> tuple[IntA
     """
     bins = [np.floor(np.log10(intensity) * _INTENSITY_BINS_PER_DECADE) for intensity in (one_pe, other_pe)]
     pairs = [np.empty((0, 2), np.int64)]
-    for number in np.intersect1d(*bins):
+    for number in np.intersect1d(bins[0], bins[1]):
         one, other = (np.flatnonzero(numbers == number) for numbers in bins)
         pairs.append(np.column_stack([one[: len(other)], other[: len(one)]]))
     one, other = np.concatenate(pairs).T

@@ -12,19 +12,19 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from iact_assets.learning.batches import Batch
 from iact_assets.learning.calibration import Calibration
-from iact_assets.learning.cta_network import CtaNetwork
-from iact_assets.learning.devices import choose_device
-from iact_assets.learning.inference import run_network
-from iact_assets.learning.network import Network
-from iact_assets.learning.progress import weights_of
+from iact_assets.learning.grid.cta_network import CtaNetwork
+from iact_assets.learning.grid.taiga_network import TaigaNetwork
+from iact_assets.learning.loop.batches import Batch
+from iact_assets.learning.loop.devices import choose_device
+from iact_assets.learning.loop.inference import run_network
+from iact_assets.learning.loop.network import Network
+from iact_assets.learning.loop.progress import weights_of
+from iact_assets.learning.loop.targets import CLASS_ORDER, teaching_rows
 from iact_assets.learning.settings import DeviceName, TrainingSettings
-from iact_assets.learning.shower_layers import Size
-from iact_assets.learning.shower_network import ShowerNetwork
-from iact_assets.learning.source_energy import may_come_from
-from iact_assets.learning.taiga_network import TaigaNetwork
-from iact_assets.learning.targets import CLASS_ORDER, teaching_rows
+from iact_assets.learning.shower.layers import Size
+from iact_assets.learning.shower.network import ShowerNetwork
+from iact_assets.learning.shower.source_energy import may_come_from
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.grids import symmetries

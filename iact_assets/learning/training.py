@@ -7,14 +7,14 @@ import numpy as np
 import torch
 import xxhash
 
-from iact_assets.learning.devices import choose_device
-from iact_assets.learning.feeding import Lesson
-from iact_assets.learning.loop import EpochCallback, fit
+from iact_assets.learning.loop.devices import choose_device
+from iact_assets.learning.loop.epochs import EpochCallback, fit
+from iact_assets.learning.loop.feeding import Lesson
+from iact_assets.learning.loop.network import Network
+from iact_assets.learning.loop.targets import teaching_rows
 from iact_assets.learning.model import TASKS_OF_NETWORK, Model
-from iact_assets.learning.network import Network
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.learning.shower_layers import size_for
-from iact_assets.learning.targets import teaching_rows
+from iact_assets.learning.shower.layers import size_for
 from iact_assets.science.arrays import IntArray
 from iact_assets.science.images import ImageSet
 from iact_assets.science.labels import TASKS, label_masks, missing_labels

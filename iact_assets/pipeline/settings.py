@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from iact_assets.analysis.settings import AnalysisSettings, SourceSettings
 from iact_assets.learning.refinement.settings import RefinementSettings
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.pipeline.cluster_settings import ClusterSettings
-from iact_assets.reports.settings import AnalysisSettings, SourceSettings
+from iact_assets.pipeline.engine.cluster_settings import ClusterSettings
 from iact_assets.science.cleaning_settings import Cleaning, default_cleaning
 
 MAX_SETTINGS_BYTES = 1 << 20

@@ -11,7 +11,7 @@ from iact_assets.readers.limits import check_whole_array
 from iact_assets.readers.opening import open_events, refusing
 from iact_assets.readers.telescopes import CameraBuilder
 from iact_assets.science.camera import MAX_PIXELS, Camera
-from iact_assets.science.events import FileInfo
+from iact_assets.science.file_facts import FileInfo
 from iact_assets.science.known_cameras import known_type_of, taiga_camera
 
 # Geometry files hold no optics. These are the nominal lengths of the telescopes that carry the cameras.

@@ -16,7 +16,8 @@ from iact_assets.readers.simulations import with_derived_truth
 from iact_assets.readers.stored_parameters import NO_IMAGES_NOTE, ctapipe_column_names, stored_parameters
 from iact_assets.science.arrays import Columns
 from iact_assets.science.columns import EVENT_COLUMNS, UNKNOWN
-from iact_assets.science.events import SHOWER_EVENT, UNKNOWN_EVENT, EventBatch, FileInfo
+from iact_assets.science.events import SHOWER_EVENT, UNKNOWN_EVENT, EventBatch
+from iact_assets.science.file_facts import FileInfo
 
 _NEWEST_DATA_MODEL = 7
 _TRUE_QUANTITIES = ("true_energy", "true_alt", "true_az", "true_core_x", "true_core_y")
@@ -43,7 +44,7 @@ def read_batches(file: h5py.File, info: FileInfo) -> Iterator[EventBatch]:
         yield from _parameter_batches(table, instrument, events)
 
 
-def _parameter_batches(table: Table, instrument: Instrument, events: "_ArrayEvents") -> Iterator[EventBatch]:
+def _parameter_batches(table: Table, instrument: Instrument, events: _ArrayEvents) -> Iterator[EventBatch]:
     names = ctapipe_column_names(table)
     for start in range(0, table.n_rows, rows_per_batch()):
         rows = table.read(start, start + rows_per_batch())

@@ -7,7 +7,7 @@ import numpy as np
 
 from iact_assets.readers.hdf5_tables import Table, find_table
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
-from iact_assets.science.events import FileInfo
+from iact_assets.science.file_facts import FileInfo
 
 _UNIX_EPOCH_MJD = 40587
 _MAX_TRACK_POINTS = 200_000

@@ -21,7 +21,8 @@ from iact_assets.readers.simulations import production_from, with_derived_truth
 from iact_assets.readers.telescopes import CameraBuilder, site_at
 from iact_assets.science.camera import Camera
 from iact_assets.science.columns import EVENT_COLUMNS, UNKNOWN
-from iact_assets.science.events import EventBatch, FileInfo
+from iact_assets.science.events import EventBatch
+from iact_assets.science.file_facts import FileInfo
 
 _TRUE_QUANTITIES = ("energy", "alt", "az", "core_x", "core_y")
 _Image = tuple[dict[str, float], np.ndarray, np.ndarray | None]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eventio import EventIOFile
 
-from iact_assets.science.events import FileInfo
+from iact_assets.science.file_facts import FileInfo
 
 _HISTOGRAMS, _RUN_HEADER, _MC_RUN_HEADER = 100, 2000, 2001
 _MAX_BLOCK_BYTES = 2**30

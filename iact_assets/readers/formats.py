@@ -7,7 +7,8 @@ from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from iact_assets.science.events import EventBatch, FileInfo
+from iact_assets.science.events import EventBatch
+from iact_assets.science.file_facts import FileInfo
 
 Reader = Callable[[Path, FileInfo, str | None], Iterator[EventBatch]]
 """Takes the path, a FileInfo to fill in, and the particle that the user gave. Raises ValueError with the cause."""

@@ -11,7 +11,8 @@ from iact_assets.readers import ctapipe_dl1, lstchain_dl1
 from iact_assets.readers.hdf5_tables import Table, attribute, find_node, find_table
 from iact_assets.readers.simulations import production_from
 from iact_assets.science.columns import UNKNOWN
-from iact_assets.science.events import EventBatch, FileInfo, Target
+from iact_assets.science.events import EventBatch
+from iact_assets.science.file_facts import FileInfo, Target
 
 
 def open_hdf5(path: Path) -> h5py.File:

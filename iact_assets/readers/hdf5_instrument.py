@@ -10,7 +10,8 @@ from iact_assets.readers.hdf5_tables import Table, find_table
 from iact_assets.readers.telescopes import CameraBuilder, site_at
 from iact_assets.science.arrays import Columns, FloatArray, take_rows
 from iact_assets.science.camera import Camera
-from iact_assets.science.events import EventBatch, FileInfo
+from iact_assets.science.events import EventBatch
+from iact_assets.science.file_facts import FileInfo
 
 _ROOTS = ("configuration/instrument", "instrument")
 

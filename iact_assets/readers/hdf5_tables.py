@@ -37,13 +37,13 @@ def find_node(group: h5py.Group, path: str) -> Any:
     return node
 
 
-def find_table(group: h5py.Group, *paths: str) -> "Table | None":
+def find_table(group: h5py.Group, *paths: str) -> Table | None:
     """The table at the first of these paths that exists."""
     nodes = (find_node(group, path) for path in paths)
     return next((Table(node) for node in nodes if isinstance(node, h5py.Dataset)), None)
 
 
-def tables_in(group: h5py.Group, path: str) -> dict[str, "Table"]:
+def tables_in(group: h5py.Group, path: str) -> dict[str, Table]:
     """By name; empty if there is no such group."""
     parent = find_node(group, path)
     names = [name for name in parent if not name.endswith("_meta__")] if isinstance(parent, h5py.Group) else []

@@ -15,15 +15,8 @@ from iact_assets.readers.simulations import with_derived_truth
 from iact_assets.readers.stored_parameters import NO_IMAGES_NOTE, stored_parameters
 from iact_assets.science.arrays import Columns
 from iact_assets.science.columns import EVENT_COLUMNS, PARAMETER_COLUMNS
-from iact_assets.science.events import (
-    PEDESTAL_EVENT,
-    SHOWER_EVENT,
-    UNKNOWN_EVENT,
-    EventBatch,
-    FileInfo,
-    Pedestals,
-    Site,
-)
+from iact_assets.science.events import PEDESTAL_EVENT, SHOWER_EVENT, UNKNOWN_EVENT, EventBatch, Pedestals
+from iact_assets.science.file_facts import FileInfo, Site
 
 _TELESCOPE = "dl1/event/telescope"
 _OBSERVED = -9999

@@ -13,7 +13,8 @@ from iact_assets.readers.naming import PRIMARY_IDS, particle_from_name
 from iact_assets.readers.pedestals import with_pedestals
 from iact_assets.science.arrays import IntArray
 from iact_assets.science.columns import UNKNOWN
-from iact_assets.science.events import EventBatch, FileInfo
+from iact_assets.science.events import EventBatch
+from iact_assets.science.file_facts import FileInfo
 
 
 class EventFile:
@@ -51,14 +52,14 @@ def refusing(path: Path) -> Iterator[None]:
     """Turns whatever reading raises into BadFileError: the format libraries fail in many ways on damaged input."""
     try:
         yield
-    except (BadFileError, ImportError, MemoryError):  # the last two are no fault of the file
+    except BadFileError, ImportError, MemoryError:  # the last two are no fault of the file
         raise
     except Exception as error:
         cause = str(error) if type(error) is ValueError else f"cannot be read ({type(error).__name__}: {error})"
         raise BadFileError(path, " ".join(cause.split())[:500]) from error
 
 
-def _read(path: Path, info: FileInfo, particle: str | None) -> Generator[EventBatch, None, None]:
+def _read(path: Path, info: FileInfo, particle: str | None) -> Generator[EventBatch]:
     with refusing(path):
         primaries: dict[int, int] = {}
         for batch in with_pedestals(reader_for(path)(path, info, particle), info):

@@ -8,7 +8,8 @@ import numpy as np
 
 from iact_assets.science.arrays import FloatArray
 from iact_assets.science.columns import UNKNOWN
-from iact_assets.science.events import PEDESTAL_EVENT_TYPES, SHOWER_EVENT, EventBatch, FileInfo, Pedestals
+from iact_assets.science.events import PEDESTAL_EVENT_TYPES, SHOWER_EVENT, EventBatch, Pedestals
+from iact_assets.science.file_facts import FileInfo
 
 MIN_PEDESTAL_EVENTS = 20
 _EVENTS_PER_MEASUREMENT = 300

@@ -16,7 +16,8 @@ from iact_assets.readers.naming import PRIMARY_IDS, stated_primary_id
 from iact_assets.science.arrays import Columns
 from iact_assets.science.camera import MAX_PIXELS, Camera
 from iact_assets.science.columns import EVENT_COLUMNS, UNKNOWN
-from iact_assets.science.events import EventBatch, FileInfo
+from iact_assets.science.events import EventBatch
+from iact_assets.science.file_facts import FileInfo
 from iact_assets.science.known_cameras import known_type_of
 
 _REQUIRED = ("image", "pix_x", "pix_y", "focal_length")

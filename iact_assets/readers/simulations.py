@@ -7,7 +7,7 @@ import numpy as np
 from iact_assets.science.arrays import Columns
 from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.directions import to_telescope_frame
-from iact_assets.science.events import Production
+from iact_assets.science.file_facts import Production
 
 _EVENT_IDS_PER_SHOWER = 100
 

@@ -13,7 +13,8 @@ from iact_assets.readers.naming import stated_primary_id
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
 from iact_assets.science.camera import MAX_PIXELS, SAME_POSITION_M, Camera
 from iact_assets.science.directions import to_telescope_frame
-from iact_assets.science.events import EventBatch, FileInfo
+from iact_assets.science.events import EventBatch
+from iact_assets.science.file_facts import FileInfo
 from iact_assets.science.known_cameras import taiga_595_camera, taiga_camera
 
 _HEADER_FIELDS, _PIXEL_FIELDS = 11, 5

@@ -6,7 +6,7 @@ import numpy as np
 
 from iact_assets.science.arrays import FloatArray
 from iact_assets.science.camera import SAME_FOCAL_LENGTH, Camera
-from iact_assets.science.events import FileInfo, Site
+from iact_assets.science.file_facts import FileInfo, Site
 from iact_assets.science.known_cameras import known_cameras, known_type_of
 
 

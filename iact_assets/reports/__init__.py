@@ -1,1 +1,1 @@
-"""Figures, response functions, exports and the HTML report."""
+"""Figures, tables and the HTML page."""

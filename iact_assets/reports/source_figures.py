@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from pyirf.spectral import CRAB_HEGRA
 
-from iact_assets.reports.detection import Detection
+from iact_assets.analysis.detection import Detection
+from iact_assets.analysis.irfs import Irfs
+from iact_assets.analysis.regions import theta2_edges_deg2
+from iact_assets.analysis.response import Response
+from iact_assets.analysis.selection import Cuts
+from iact_assets.analysis.sky_map import HALF_WIDTH_IN_OFFSETS, significance_map
 from iact_assets.reports.figures import new_figure
-from iact_assets.reports.irfs import Irfs
-from iact_assets.reports.regions import theta2_edges_deg2
-from iact_assets.reports.response import Response
-from iact_assets.reports.selection import Cuts
-from iact_assets.reports.sky_map import HALF_WIDTH_IN_OFFSETS, significance_map
 
 DPI = 95
 FEW_PROTONS = 10

@@ -1,6 +1,6 @@
-"""What readers and the simulator hand on: batches of camera images, and facts about their file."""
+"""What readers and the simulator hand on: batches of camera images."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,53 +53,6 @@ class EventBatch:
     def event_columns(self) -> Columns:
         """All of EVENT_COLUMNS in their declared types. Events with no type are showers."""
         return complete_columns({"event_type": np.full(len(self), SHOWER_EVENT), **self.columns}, EVENT_COLUMNS)
-
-
-@dataclass(frozen=True)
-class Production:
-    """What one simulation run threw, triggered or not. `n_thrown` counts every reuse."""
-
-    obs_id: int
-    primary_id: int
-    n_thrown: int
-    energy_min_tev: float
-    energy_max_tev: float
-    spectral_index: float
-    max_impact_m: float
-    viewcone_min_deg: float
-    viewcone_max_deg: float
-
-
-@dataclass(frozen=True)
-class Site:
-    longitude_deg: float
-    latitude_deg: float
-    height_m: float
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    ra_deg: float
-    dec_deg: float
-
-
-@dataclass
-class FileInfo:
-    """Facts about a whole file. Complete once its last batch has been read."""
-
-    format: str
-    productions: list[Production] = field(default_factory=list)
-    site: Site | None = None
-    target: Target | None = None
-    from_our_simulator: bool = False
-    rounded_images: bool = False
-    notes: list[str] = field(default_factory=list)
-    """Fallbacks taken and oddities found, one sentence each, shown in the `files` view."""
-
-    def note(self, sentence: str) -> None:
-        if sentence not in self.notes:
-            self.notes.append(sentence)
 
 
 def complete_columns(given: Columns, declared: dict[str, Column]) -> Columns:

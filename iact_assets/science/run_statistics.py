@@ -1,12 +1,11 @@
 """What a run looked like, gathered as its batches go by: rate, noise, dead pixels and image shapes."""
 
-from typing import Any
-
 import numpy as np
 
 from iact_assets.science.arrays import BoolArray, FloatArray
 from iact_assets.science.columns import GAMMA
 from iact_assets.science.events import SHOWER_EVENT_TYPES, EventBatch
+from iact_assets.science.file_facts import RunSummary
 from iact_assets.science.processing import ProcessedBatch
 
 INTENSITY_EDGES_PE = np.logspace(1, 5, 21)
@@ -33,8 +32,8 @@ class RunStatistics:
         times, altitudes = (_finite(events[name][is_shower]) for name in ("trigger_time", "pointing_alt"))
         self._n_showers += int(is_shower.sum())
         self._n_timed += len(times)
-        self._first_time = times.min(initial=self._first_time)
-        self._last_time = times.max(initial=self._last_time)
+        self._first_time = float(times.min(initial=self._first_time))
+        self._last_time = float(times.max(initial=self._last_time))
         self._n_pointed += len(altitudes)
         self._zenith_sum += float(np.sum(90 - altitudes))
         self._telescopes.update(np.unique(events["tel_id"]).tolist())
@@ -64,8 +63,7 @@ class RunStatistics:
         elif len(rows):
             self._noise_pe = np.nan  # noise pixels were removed
 
-    def summary(self) -> dict[str, Any]:
-        """None for what the file does not tell."""
+    def summary(self) -> RunSummary:
         duration_s = float(self._last_time - self._first_time)
         has_rate = self._n_timed > 1 and duration_s > 0
         return {
@@ -75,7 +73,9 @@ class RunStatistics:
             "n_dead_pixels": self._n_dead,
             "n_pixels": self._n_pixels,
             "n_showers": self._n_showers,
-            **{name: counts.tolist() for name, counts in self._histograms.items()},
+            "intensity": self._histograms["intensity"].tolist(),
+            "hillas_width": self._histograms["hillas_width"].tolist(),
+            "hillas_length": self._histograms["hillas_length"].tolist(),
         }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from iact_assets.science.camera import Camera
 from iact_assets.science.directions import from_telescope_frame
-from iact_assets.science.events import Production, Site
+from iact_assets.science.file_facts import Production, Site
 from iact_assets.simulation.dl1_tables import append_rows, enumeration, quantity, set_attributes, timestamps
 from iact_assets.simulation.exposure import VERSION
 from iact_assets.simulation.observation import SOURCE, Observation, ObservationPlan

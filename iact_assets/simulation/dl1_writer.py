@@ -10,7 +10,8 @@ import numpy as np
 
 from iact_assets.science.arrays import Columns, concatenate_rows
 from iact_assets.science.camera import Camera
-from iact_assets.science.events import SHOWER_EVENT, EventBatch, FileInfo
+from iact_assets.science.events import SHOWER_EVENT, EventBatch
+from iact_assets.science.file_facts import FileInfo
 from iact_assets.simulation.dl1_configuration import PRODUCTION_UNIX_S, write_configuration
 from iact_assets.simulation.dl1_tables import append_rows, enumeration, quantity, timestamps
 from iact_assets.simulation.observation import Observation

@@ -10,7 +10,8 @@ from iact_assets.science.arrays import Columns, FloatArray, concatenate_rows, ta
 from iact_assets.science.camera import Camera
 from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.directions import from_telescope_frame, to_telescope_frame
-from iact_assets.science.events import PEDESTAL_EVENT, SHOWER_EVENT, Target
+from iact_assets.science.events import PEDESTAL_EVENT, SHOWER_EVENT
+from iact_assets.science.file_facts import Target
 from iact_assets.simulation.exposure import pedestal_images
 from iact_assets.simulation.settings import MAX_DURATION_S, SimulationSettings
 from iact_assets.simulation.sky import horizontal, time_at_zenith

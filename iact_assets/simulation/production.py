@@ -5,7 +5,8 @@ from numpy.random import Generator
 
 from iact_assets.science.arrays import Columns
 from iact_assets.science.camera import Camera
-from iact_assets.science.events import SHOWER_EVENT, Production
+from iact_assets.science.events import SHOWER_EVENT
+from iact_assets.science.file_facts import Production
 from iact_assets.simulation.settings import SimulationSettings
 from iact_assets.simulation.telescopes import Telescope
 from iact_assets.simulation.throwing import EVENTS_PER_CHUNK, MOST_THROWS_PER_CHUNK, Aim, Detector, beam_for

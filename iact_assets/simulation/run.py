@@ -13,7 +13,8 @@ import numpy as np
 from iact_assets.science.arrays import Columns, concatenate_rows, take_rows
 from iact_assets.science.camera import Camera
 from iact_assets.science.columns import GAMMA, PROTON
-from iact_assets.science.events import SHOWER_EVENT, EventBatch, FileInfo
+from iact_assets.science.events import SHOWER_EVENT, EventBatch
+from iact_assets.science.file_facts import FileInfo
 from iact_assets.simulation.instrument import build_electronics, build_optics
 from iact_assets.simulation.observation import SOURCE, Observation, ObservationPlan
 from iact_assets.simulation.production import ProductionPlan

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from iact_assets.science.arrays import FloatArray
-from iact_assets.science.events import Site, Target
+from iact_assets.science.file_facts import Site, Target
 
 SIDEREAL_DAY_S = 86_164.0905
 _J2000_UNIX_S = 946_728_000.0

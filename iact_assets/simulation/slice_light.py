@@ -81,7 +81,7 @@ def draw_slices(
 ) -> None:
     """Electron by electron, each with its photoelectrons, so that faint images are as grainy as real ones."""
     n_slices = emitters.counts[1]
-    weight = max(slice_pe[:n_slices].sum() / _MOST_SAMPLES, 1.0)
+    weight = max(float(slice_pe[:n_slices].sum()) / _MOST_SAMPLES, 1.0)
     collecting_m2 = np.pi * optics.mirror_radius_m**2 * optics.efficiency
     until_next = rng.standard_exponential()
     for index in range(n_slices):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from iact_assets.science.camera import Camera
-from iact_assets.science.events import Site
+from iact_assets.science.file_facts import Site
 from iact_assets.science.known_cameras import known_type_of, lst_camera
 
 

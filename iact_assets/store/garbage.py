@@ -42,7 +42,7 @@ def _is_open(catalog: Path) -> bool:
         for name in (DATABASE, UNTOUCHED_COPY):
             with (catalog / name).open("r+b") as stream:
                 fcntl.lockf(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
+    except BlockingIOError, PermissionError:
         return True
     return False
 

@@ -19,7 +19,7 @@ class Layout:
     root: Path
 
     @classmethod
-    def open(cls, root: Path) -> "Layout":
+    def open(cls, root: Path) -> Layout:
         """Makes the folder on first use, and refuses one from a newer release."""
         layout = cls(root.expanduser().resolve())
         marker = layout.store / "format"

@@ -26,7 +26,7 @@ def run_query(
         yield database.execute(query, parameters)
 
 
-def query_table(catalog: Path, query: str, parameters: list[object]) -> "pa.Table":
+def query_table(catalog: Path, query: str, parameters: list[object]) -> pa.Table:
     with _opened_for(query, catalog) as database:
         return database.sql(query, params=parameters or None).to_arrow_table()
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from iact_assets.science.file_facts import RunSummary
 from iact_assets.store.objects import Summary
 
 
@@ -22,7 +23,7 @@ class Part:
     n_kept: int
     brightest_labelled_pe: float
     brightest_observed_pe: float
-    statistics: dict[str, Any]
+    statistics: RunSummary
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Ingested:
     parts: list[Part]
 
     @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "Ingested":
+    def from_dict(cls, values: dict[str, Any]) -> Ingested:
         return cls(**{**values, "parts": [Part(**part) for part in values["parts"]]})
 
 
@@ -64,7 +65,7 @@ class FileRecord:
         return self.file_id
 
     @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "FileRecord":
+    def from_dict(cls, values: dict[str, Any]) -> FileRecord:
         return cls(**{**values, "ingested": values["ingested"] and Ingested.from_dict(values["ingested"])})
 
 

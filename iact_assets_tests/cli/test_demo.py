@@ -6,7 +6,7 @@ from iact_assets.simulation.settings import SimulationSettings
 
 @pytest.mark.usefixtures("blank_figures")
 def test_a_small_demo_makes_every_asset_once(home, monkeypatch):
-    from iact_assets.pipeline.graph import STEPS
+    from iact_assets.pipeline.engine.graph import STEPS
 
     small = {
         "gamma.dl1.h5": SimulationSettings("gamma", 4000),

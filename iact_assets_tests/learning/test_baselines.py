@@ -1,6 +1,6 @@
 import numpy as np
 
-from iact_assets.learning.baselines import baseline_scores
+from iact_assets.learning.trees.baselines import baseline_scores
 from iact_assets.science import metrics
 from iact_assets.science.arrays import take_rows
 from iact_assets.science.columns import GAMMA

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from iact_assets.learning.feeding import CardFeed, DirectFeed, Lesson
-from iact_assets.learning.grid_inputs import GridInputs
-from iact_assets.learning.targets import ENERGY_TEV, teaching_rows
+from iact_assets.learning.grid.inputs import GridInputs
+from iact_assets.learning.loop.feeding import CardFeed, DirectFeed, Lesson
+from iact_assets.learning.loop.targets import ENERGY_TEV, teaching_rows
 from iact_assets.science.grids import square_grid, symmetries
 from iact_assets.science.images import ImageSet
 
@@ -84,8 +84,8 @@ def test_an_epoch_shows_every_image_in_a_new_order(max_bytes, lst_model, lst_ima
 
 
 def test_a_set_larger_than_the_window_is_read_part_by_part_and_still_mixed(lst_model, lst_images, rng, monkeypatch):
-    monkeypatch.setattr("iact_assets.learning.feeding.WINDOW_BYTES", 5 * 10**6)
-    monkeypatch.setattr("iact_assets.learning.feeding._STRETCHES_PER_WINDOW", 10)
+    monkeypatch.setattr("iact_assets.learning.loop.feeding.WINDOW_BYTES", 5 * 10**6)
+    monkeypatch.setattr("iact_assets.learning.loop.feeding._STRETCHES_PER_WINDOW", 10)
     lesson = Lesson(lst_images, np.arange(960), np.arange(960.0)[:, None])
     order = np.concatenate(
         [batch.targets[:, 0] for batch in DirectFeed(lst_model.networks[0], lesson, 32).batches(rng)]

@@ -2,13 +2,14 @@ import os
 import subprocess
 import sys
 
+from iact_assets.learning.loop.steps import Learner
 from iact_assets.learning.model import load_model
-from iact_assets.learning.steps import Learner
 
 ON_EACH_RANK = """
 import os, pathlib, sys
 from iact_assets.cli.main import main
-from iact_assets.learning import steps, training
+from iact_assets.learning.loop import steps
+from iact_assets.learning import training
 
 train_model, step, seen = training.train_model, steps.Learner.step, []
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from iact_assets.learning.fused_stages import fused_stages
+from iact_assets.learning.grid.fused_stages import fused_stages
 
 
 def convolutions(n_stages):

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from iact_assets.learning.muon import Muon
+from iact_assets.learning.loop.muon import Muon
 
 
 def test_heads_and_norms_have_a_decay_of_their_own():

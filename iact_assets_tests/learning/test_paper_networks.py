@@ -3,9 +3,9 @@ import pytest
 import torch
 from torch import nn
 
-from iact_assets.learning.cta_network import CtaNetwork, cyclical
+from iact_assets.learning.grid.cta_network import CtaNetwork, cyclical
+from iact_assets.learning.grid.taiga_network import TaigaNetwork
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.learning.taiga_network import TaigaNetwork
 from iact_assets.science.known_cameras import lst_camera, taiga_camera
 
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from benchmarks.network_samples import turned_at_random
-from iact_assets.learning import source_energy
-from iact_assets.learning.pixel_operations import PixelGroups
+from iact_assets.learning.shower import source_energy
+from iact_assets.learning.shower.pixel_operations import PixelGroups
 from iact_assets.readers.opening import open_events
 from iact_assets.science import metrics
 from iact_assets.science.cleaning_settings import Cleaning

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from iact_assets.learning.calibration import Calibration
+from iact_assets.learning.loop.targets import IS_GAMMA, WEIGHT, teaching_rows
 from iact_assets.learning.pretraining import after_pretraining, pretrain
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.learning.targets import IS_GAMMA, WEIGHT, teaching_rows
 from iact_assets.learning.training import train_model
 from iact_assets.science import metrics
 from iact_assets.science.cleaning_settings import Cleaning

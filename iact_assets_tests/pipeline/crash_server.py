@@ -14,7 +14,7 @@ from pathlib import Path
 
 from iact_assets.cli.main import main
 from iact_assets.defs import file_assets, step_assets
-from iact_assets.pipeline import publish
+from iact_assets.pipeline.engine import publishing as publish
 
 _STEP_PHASES = {"cnn_checkpoint": "training", "champion": "promotion"}
 _CODE_THAT_WRITES = (

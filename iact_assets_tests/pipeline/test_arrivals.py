@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from iact_assets.pipeline import arrivals
-from iact_assets.pipeline.snapshot import Snapshot
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest import arrivals
 from iact_assets.store.layout import Layout
 
 pytestmark = pytest.mark.usefixtures("blank_figures")

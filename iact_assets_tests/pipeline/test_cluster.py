@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from iact_assets.pipeline import files
-from iact_assets.pipeline.ingest import ingest_files
+from iact_assets.pipeline.ingest import files
+from iact_assets.pipeline.ingest.reading import ingest_files
 from iact_assets.pipeline.settings import SettingsError, load_settings
 from iact_assets.science.known_cameras import taiga_camera
 from iact_assets.store.layout import Layout, StoreError

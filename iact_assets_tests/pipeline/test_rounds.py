@@ -5,10 +5,10 @@ import json
 import pytest
 
 from iact_assets.learning.refinement import gate, recipes
-from iact_assets.pipeline.graph import JOB_STEPS, REFINE, outstanding_work
-from iact_assets.pipeline.rounds import next_round
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import run_step
+from iact_assets.pipeline.engine.graph import JOB_STEPS, REFINE, outstanding_work
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import run_step
+from iact_assets.pipeline.refinement.rounds import next_round
 from iact_assets.pipeline.steps import champion, checkpoint, evaluation, tensors
 from iact_assets.store.layout import Layout
 

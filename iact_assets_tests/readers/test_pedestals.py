@@ -3,7 +3,8 @@ import pytest
 
 from iact_assets.readers import pedestals
 from iact_assets.readers.pedestals import with_pedestals
-from iact_assets.science.events import EventBatch, FileInfo
+from iact_assets.science.events import EventBatch
+from iact_assets.science.file_facts import FileInfo
 from iact_assets.science.known_cameras import taiga_camera
 
 

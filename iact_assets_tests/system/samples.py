@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from iact_assets.pipeline.publish import catalog_of
+from iact_assets.pipeline.engine.publishing import catalog_of
 from iact_assets.science.known_cameras import taiga_camera
 from iact_assets.simulation.dl1_writer import write_simulation
 from iact_assets.simulation.settings import SimulationSettings

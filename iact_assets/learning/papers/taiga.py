@@ -136,7 +136,7 @@ def _energy(bench: Bench, settings: TaigaSettings) -> None:
         findings.points[name] = np.column_stack([tested.truth, reco_tev])
         counts = np.histogram(reco_tev / tested.truth - 1, _ERROR_EDGES)[0]
         for count, (low, high) in zip(counts, pairwise(_ERROR_EDGES), strict=True):
-            findings.state("energy", name, {"n_images": count}, Place("relative_error", low, high), split="test")
+            findings.state("energy", name, {"n_images": int(count)}, Place("relative_error", low, high), split="test")
     for other in ("direct", "proportional to size"):
         name, pair = f"ratio to size - {other}", (estimates["ratio to size"], estimates[other])
         findings.measure("energy", name, ENERGY_ERRORS, tested, *pair)

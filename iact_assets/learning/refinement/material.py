@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numba
 import numpy as np
@@ -31,7 +31,6 @@ N_PASSES = 3
 """Over each training shower. Where there is room, each pass has noise of its own, which cannot be learnt by heart."""
 _COSMIC_RAY_INDEX = -2.65
 _IMAGES_PER_CHUNK = 500
-_Done = TypeVar("_Done")
 
 
 class Simulated(NamedTuple):
@@ -152,7 +151,7 @@ def _seen_through(run: Conditions, optics: Optics, camera: Camera) -> Conditions
     return replace(run, throughput=optics.throughput, blur_deg=blur_deg, time_loss=optics.time_loss)
 
 
-def _for_each_chunk(work: Callable[[_Chunk], _Done], simulations: Iterable[Simulated]) -> Iterator[_Done]:
+def _for_each_chunk[T](work: Callable[[_Chunk], T], simulations: Iterable[Simulated]) -> Iterator[T]:
     """Small pieces, so that both classes meet every run's conditions and many patterns of dead pixels."""
     numbers = itertools.count()
     with ThreadPoolExecutor(numba.get_num_threads()) as threads:

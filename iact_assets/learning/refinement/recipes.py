@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit, logit
 
+from iact_assets.learning.loop.targets import IS_GAMMA, teaching_rows
 from iact_assets.learning.model import Model
 from iact_assets.learning.refinement.gate import replay_checks
 from iact_assets.learning.refinement.material import INTENSITY_EDGES_PE, N_PASSES, Material
 from iact_assets.learning.refinement.self_training import PseudoLabels, confident_labels, fine_tune, with_labels
 from iact_assets.learning.refinement.settings import RefinementSettings
-from iact_assets.learning.targets import IS_GAMMA, teaching_rows
 from iact_assets.science.arrays import BoolArray, FloatArray, IntArray
 from iact_assets.science.columns import GAMMA, TRAIN, VALIDATION
 from iact_assets.science.labels import label_masks
@@ -48,7 +48,7 @@ def least_gamma_share(observed: FloatArray, simulated: FloatArray, is_gamma: Boo
     It counts the images above the simulated gammas' median, and subtracts twice the hadrons expected there,
     since simulated hadrons are never quite the real ones.
     """
-    if min(len(observed), is_gamma.sum(), (~is_gamma).sum()) < _MIN_IMAGES_FOR_SHARE:
+    if min(len(observed), int(is_gamma.sum()), int((~is_gamma).sum())) < _MIN_IMAGES_FOR_SHARE:
         return 0.0
     threshold = threshold_keeping(simulated[is_gamma], 0.5)
     samples = (observed, simulated[~is_gamma])

@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from iact_assets.pipeline.provenance import model_entry
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.models.provenance import model_entry
 from iact_assets.store.objects import Summary
 from iact_assets.store.records import Result
 
@@ -31,9 +31,9 @@ def _inputs(tensors: Result, seed: int) -> tuple[str, int]:
 def _make(snapshot: Snapshot, tensors: Result, seed: int, folder: Path) -> Summary:
     import numpy as np
 
-    from iact_assets.learning.baselines import baseline_scores
-    from iact_assets.pipeline.scoring import draw_performance, evaluation_rows, headline
-    from iact_assets.pipeline.training_data import TrainingData
+    from iact_assets.learning.trees.baselines import baseline_scores
+    from iact_assets.pipeline.models.evaluation_rows import draw_performance, evaluation_rows, headline
+    from iact_assets.pipeline.models.training_data import TrainingData
     from iact_assets.store.tables import write_view_rows
 
     data = TrainingData.of(snapshot, tensors)

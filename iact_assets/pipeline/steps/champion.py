@@ -4,9 +4,9 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from iact_assets.pipeline.rounds import untainted
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.refinement.rounds import untainted
 from iact_assets.store.objects import Summary
 from iact_assets.store.records import Decision, ModelRecord, Result
 
@@ -62,7 +62,7 @@ def _make(snapshot: Snapshot, challenger: ModelRecord, tensors: Result, folder: 
 
 def _contest(snapshot: Snapshot, incumbent: ModelRecord, challenger: ModelRecord, tensors: Result) -> tuple[bool, str]:
     from iact_assets.learning.model import load_model
-    from iact_assets.pipeline.training_data import TrainingData
+    from iact_assets.pipeline.models.training_data import TrainingData
     from iact_assets.science.comparison import compare_scores
 
     if lost := set(incumbent.tasks) - set(challenger.tasks):

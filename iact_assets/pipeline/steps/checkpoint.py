@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.pipeline.provenance import model_entry
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.models.provenance import model_entry
 from iact_assets.store.objects import Summary, fingerprint
 from iact_assets.store.records import Result
 
@@ -21,7 +21,7 @@ _NEEDED_BY_NETWORK = {"taiga": {"gammaness", "energy"}, "cta": {"gammaness"}}
 
 
 class Training(NamedTuple):
-    model: "Model"
+    model: Model
     n_images: int
     is_pretrained: bool
     resume: Path
@@ -47,11 +47,11 @@ def recipe(settings: TrainingSettings) -> dict[str, Any]:
     return {name: value for name, value in asdict(settings).items() if value != usual[name] and name not in _INCIDENTAL}
 
 
-def trained(snapshot: Snapshot, tensors: Result) -> "Training":
+def trained(snapshot: Snapshot, tensors: Result) -> Training:
     from iact_assets.learning.pretraining import after_pretraining
     from iact_assets.learning.training import train_model
-    from iact_assets.pipeline.pretraining import head_start
-    from iact_assets.pipeline.training_data import TrainingData
+    from iact_assets.pipeline.models.pretraining import head_start
+    from iact_assets.pipeline.models.training_data import TrainingData
 
     settings, data = snapshot.settings.training, TrainingData.of(snapshot, tensors)
     resume = snapshot.layout.resume_folder(fingerprint(tensors.cut, tensors.fingerprint, recipe(settings)))

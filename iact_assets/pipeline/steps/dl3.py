@@ -4,14 +4,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from iact_assets.pipeline.bundles import Bundle, ScoredPart, bundles, scored_parts
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.sources.bundles import Bundle, ScoredPart, bundles, scored_parts
 from iact_assets.store.objects import Summary, fingerprint, make_object
 
 if TYPE_CHECKING:
-    from iact_assets.pipeline.observed_runs import ObservedRun
-    from iact_assets.reports.irfs import Irfs
+    from iact_assets.analysis.irfs import Irfs
+    from iact_assets.pipeline.sources.observed_runs import ObservedRun
 
 RUN_FILE = "run.fits"
 _SAME_ZENITH_DEG = 5.0
@@ -27,8 +27,8 @@ def plan(snapshot: Snapshot, cut: int) -> list[Task]:
 
 
 def _make(snapshot: Snapshot, bundle: Bundle, parts: list[ScoredPart], folder: Path) -> Summary:
-    from iact_assets.pipeline.observed_runs import Omissions, observed_runs
-    from iact_assets.reports.dl3 import distinct_obs_ids
+    from iact_assets.exports.dl3 import distinct_obs_ids
+    from iact_assets.pipeline.sources.observed_runs import Omissions, observed_runs
 
     irfs, omitted, doubted = bundle.irfs(snapshot), Omissions("no DL3"), Omissions("fluxes will be biased")
     if irfs.response is None:
@@ -48,7 +48,7 @@ def _make(snapshot: Snapshot, bundle: Bundle, parts: list[ScoredPart], folder: P
     return {"runs": files, "shown": shown, "notes": notes, "uses": [*objects, *files.values()]}
 
 
-def _doubt(observed: "ObservedRun", bundle: Bundle, irfs: "Irfs") -> str | None:
+def _doubt(observed: ObservedRun, bundle: Bundle, irfs: Irfs) -> str | None:
     """Why the IRFs may not describe the run."""
     run, (lowest, highest) = observed.run, irfs.altitudes_deg
     if bundle.result.summary["from_our_simulator"] and not observed.from_our_simulator:
@@ -62,12 +62,10 @@ def _doubt(observed: "ObservedRun", bundle: Bundle, irfs: "Irfs") -> str | None:
     return None
 
 
-def _write(
-    snapshot: Snapshot, bundle: Bundle, irfs: "Irfs", observed: "ObservedRun", obs_id: int, folder: Path
-) -> Summary:
+def _write(snapshot: Snapshot, bundle: Bundle, irfs: Irfs, observed: ObservedRun, obs_id: int, folder: Path) -> Summary:
     import numpy as np
 
-    from iact_assets.reports.dl3 import LIST_COLUMNS, write_run
+    from iact_assets.exports.dl3 import LIST_COLUMNS, write_run
 
     assert irfs.response is not None
     columns: dict[str, list] = {name: [np.empty(0, dtype)] for name, dtype in LIST_COLUMNS.items()}

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
 from iact_assets.store.objects import Summary
 from iact_assets.store.records import ModelRecord, Result
 
@@ -25,8 +25,8 @@ def evaluation_tasks(snapshot: Snapshot, cut: int, trained_by: str) -> list[Task
 
 def _make(snapshot: Snapshot, record: ModelRecord, tensors: Result, folder: Path) -> Summary:
     from iact_assets.learning.model import load_model
-    from iact_assets.pipeline.scoring import draw_performance, evaluation_rows, headline
-    from iact_assets.pipeline.training_data import TrainingData
+    from iact_assets.pipeline.models.evaluation_rows import draw_performance, evaluation_rows, headline
+    from iact_assets.pipeline.models.training_data import TrainingData
     from iact_assets.store.tables import read_view_rows, write_view_rows
 
     data = TrainingData.of(snapshot, tensors)

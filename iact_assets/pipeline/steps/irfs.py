@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from iact_assets.pipeline.bundles import NETWORK, ScoredPart, bundle_keys, bundles, irfs_file, scored_parts
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
-from iact_assets.reports.errors import MissingInputError
+from iact_assets.analysis.errors import MissingInputError
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.sources.bundles import NETWORK, ScoredPart, bundle_keys, bundles, irfs_file, scored_parts
 from iact_assets.store.objects import Summary, fingerprint
 from iact_assets.store.records import ModelRecord, Result
 
 if TYPE_CHECKING:
-    from iact_assets.reports.irfs import Irfs
+    from iact_assets.analysis.irfs import Irfs
     from iact_assets.science.arrays import Columns
 
 
@@ -59,9 +59,9 @@ def _baseline(snapshot: Snapshot, camera: str, cut: int) -> Result | None:
 
 
 def _make(snapshot: Snapshot, champion: ModelRecord, parts: list[ScoredPart], inputs: object, folder: Path) -> Summary:
-    from iact_assets.pipeline.images import camera_of
-    from iact_assets.pipeline.simulated_events import held_out_events, with_baseline_scores
-    from iact_assets.reports.irfs import measure_irfs
+    from iact_assets.analysis.irfs import measure_irfs
+    from iact_assets.pipeline.ingest.images import camera_of
+    from iact_assets.pipeline.sources.simulated_events import held_out_events, with_baseline_scores
     from iact_assets.simulation.telescopes import field_radius_deg
 
     settings, camera, cut = snapshot.settings.analysis, champion.camera, champion.intensity_cut
@@ -93,7 +93,7 @@ def _make(snapshot: Snapshot, champion: ModelRecord, parts: list[ScoredPart], in
     return summary | {"has_cuts": True, "notes": notes, "cut_flow": _cut_flow(events, measured[NETWORK])}
 
 
-def _write(folder: Path, measured: dict[str, "Irfs"], keys: dict[str, dict[str, Any]]) -> None:
+def _write(folder: Path, measured: dict[str, Irfs], keys: dict[str, dict[str, Any]]) -> None:
     from iact_assets.store.tables import write_view_columns
 
     for method, irfs in measured.items():
@@ -103,7 +103,7 @@ def _write(folder: Path, measured: dict[str, "Irfs"], keys: dict[str, dict[str, 
     write_view_columns(folder, "effective_area", areas)
 
 
-def _draw(folder: Path, measured: dict[str, "Irfs"], hours: float) -> None:
+def _draw(folder: Path, measured: dict[str, Irfs], hours: float) -> None:
     from iact_assets.reports.figures import png_bytes
     from iact_assets.reports.source_figures import DPI, response_figure, sensitivity_figure
 
@@ -112,7 +112,7 @@ def _draw(folder: Path, measured: dict[str, "Irfs"], hours: float) -> None:
             (folder / f"{name}.png").write_bytes(png_bytes(figure, DPI))
 
 
-def _cut_flow(events: "Columns", irfs: "Irfs") -> dict[str, list[int | None]]:
+def _cut_flow(events: Columns, irfs: Irfs) -> dict[str, list[int | None]]:
     """Test images above the intensity cut, after the gammaness cut, and for gammas after the theta cut."""
     from iact_assets.science.columns import PROTON, TEST
 

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from iact_assets.pipeline.snapshot import FilePart, Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import FilePart, Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
 from iact_assets.store.objects import Summary
 from iact_assets.store.records import ModelRecord, Result
 
@@ -50,8 +50,8 @@ def _n_above(found: FilePart, cut: int) -> int:
 
 def _make(snapshot: Snapshot, record: ModelRecord, tensors: Result, runs: list[FilePart], folder: Path) -> Summary:
     from iact_assets.learning.model import load_model
-    from iact_assets.pipeline.latent_samples import observed_sample, simulated_sample
-    from iact_assets.pipeline.latent_study import study_latent_space
+    from iact_assets.pipeline.models.latent_samples import observed_sample, simulated_sample
+    from iact_assets.pipeline.models.latent_study import study_latent_space
 
     model = load_model(snapshot.folder_of(record))
     simulated = simulated_sample(snapshot, tensors, model.halo_rings, IMAGES_PER_SAMPLE)

@@ -5,8 +5,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from iact_assets.pipeline.snapshot import FilePart, Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import FilePart, Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
 from iact_assets.store.objects import Summary
 from iact_assets.store.records import ModelRecord, Result
 
@@ -33,20 +33,20 @@ def scope_of(found: FilePart) -> str:
     return f"{found.part.camera}/{found.file_id}/{found.part.number}"
 
 
-def _load(folder: Path) -> "Model":
+def _load(folder: Path) -> Model:
     from iact_assets.learning.model import load_model
 
     return load_model(folder)
 
 
 def _make(
-    snapshot: Snapshot, champion: ModelRecord, load: Callable[[], "Model"], found: FilePart, folder: Path
+    snapshot: Snapshot, champion: ModelRecord, load: Callable[[], Model], found: FilePart, folder: Path
 ) -> Summary:
     import numpy as np
 
-    from iact_assets.pipeline.images import image_sets
-    from iact_assets.pipeline.scoring import prediction_columns
-    from iact_assets.science.events import Site
+    from iact_assets.pipeline.ingest.images import image_sets
+    from iact_assets.pipeline.models.evaluation_rows import prediction_columns
+    from iact_assets.science.file_facts import Site
     from iact_assets.store.tables import write_view_columns
 
     site = Site(**found.file.info["site"]) if found.file.info["site"] else None

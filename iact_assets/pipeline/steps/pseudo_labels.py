@@ -4,9 +4,9 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from iact_assets.pipeline.rounds import Round, decided_rounds, history, next_round
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.refinement.rounds import Round, decided_rounds, history, next_round
 from iact_assets.store.objects import Summary, fingerprint, make_object
 
 LABELS_FILE = "labels.npz"
@@ -37,7 +37,7 @@ def _make(snapshot: Snapshot, this: Round, number: int, folder: Path) -> Summary
     from iact_assets.learning.model import load_model
     from iact_assets.learning.refinement.material import Material
     from iact_assets.learning.refinement.recipes import pseudo_labels
-    from iact_assets.pipeline.images import camera_of
+    from iact_assets.pipeline.ingest.images import camera_of
     from iact_assets.reports.figures import png_bytes
     from iact_assets.reports.refinement_figures import confidence_figure
     from iact_assets.science.columns import TRAIN
@@ -80,7 +80,7 @@ def _gather(snapshot: Snapshot, this: Round, number: int, folder: Path) -> Summa
     from iact_assets.learning.model import load_model
     from iact_assets.learning.refinement.conditions import Conditions
     from iact_assets.learning.refinement.material import representatives
-    from iact_assets.pipeline.round_material import Gatherer
+    from iact_assets.pipeline.refinement.material import Gatherer
     from iact_assets.store.tensors import write_tensors
 
     parent, teacher = map(snapshot.registry.model, (this.parent_id, this.teacher_id))

@@ -4,10 +4,10 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from iact_assets.pipeline.quality import good_runs
-from iact_assets.pipeline.rounds import Round
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.quality import good_runs
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.refinement.rounds import Round
 from iact_assets.pipeline.steps.champion import decision_summary
 from iact_assets.store.objects import Summary
 from iact_assets.store.records import ModelRecord, Result
@@ -26,7 +26,7 @@ def plan(snapshot: Snapshot, cut: int) -> list[Task]:
 def _make(snapshot: Snapshot, labelled: Result, challenger: ModelRecord, folder: Path) -> Summary:
     from iact_assets.learning.model import load_model
     from iact_assets.learning.refinement.gate import judge
-    from iact_assets.pipeline.round_material import open_material
+    from iact_assets.pipeline.refinement.material import open_material
     from iact_assets.reports.figures import png_bytes
     from iact_assets.reports.refinement_figures import gate_figure
 

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from iact_assets.learning.refinement.settings import RefinementSettings
-from iact_assets.pipeline.provenance import model_entry
-from iact_assets.pipeline.rounds import Round
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.models.provenance import model_entry
+from iact_assets.pipeline.refinement.rounds import Round
 from iact_assets.pipeline.steps.pseudo_labels import LABELS_FILE
 from iact_assets.store.objects import Summary
 from iact_assets.store.records import Result
@@ -29,7 +29,7 @@ def _make(snapshot: Snapshot, labelled: Result, folder: Path) -> Summary:
     from iact_assets.learning.model import load_model
     from iact_assets.learning.refinement.recipes import refine
     from iact_assets.learning.refinement.self_training import PseudoLabels
-    from iact_assets.pipeline.round_material import open_material
+    from iact_assets.pipeline.refinement.material import open_material
     from iact_assets.reports.figures import png_bytes
     from iact_assets.reports.model_figures import learning_curve_figure
 

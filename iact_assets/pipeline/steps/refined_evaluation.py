@@ -1,7 +1,7 @@
 """refined_evaluation: the refined network on the held-out simulations."""
 
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
 from iact_assets.pipeline.steps.evaluation import evaluation_tasks
 
 

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
 from iact_assets.store.objects import Summary
 
 PAGE = "report.html"
@@ -35,7 +35,7 @@ def report_path(snapshot: Snapshot) -> Path:
 
 
 def _make(snapshot: Snapshot, folder: Path) -> Summary:
-    from iact_assets.pipeline.report_page import report_page
+    from iact_assets.pipeline.report.page import report_page
 
     (folder / PAGE).write_text(page := report_page(snapshot), encoding="utf-8")
     snapshot.layout.write_text(report_path(snapshot), page)

@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from iact_assets.pipeline.bundles import Bundle, ScoredPart, bundles, scored_parts
-from iact_assets.pipeline.snapshot import Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.sources.bundles import Bundle, ScoredPart, bundles, scored_parts
 from iact_assets.store.objects import Summary
 
 
@@ -43,7 +43,7 @@ def detection_sentence(totals: Summary) -> str:
 
 
 def _make(snapshot: Snapshot, bundle: Bundle, parts: list[ScoredPart], folder: Path) -> Summary:
-    from iact_assets.pipeline.counting import detect_sources
+    from iact_assets.pipeline.sources.counting import detect_sources
     from iact_assets.reports.figures import png_bytes
     from iact_assets.reports.source_figures import DPI, detection_figure
     from iact_assets.store.tables import write_view_rows

@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from iact_assets.pipeline.quality import conditions_of
-from iact_assets.pipeline.snapshot import FilePart, Snapshot
-from iact_assets.pipeline.step import Step, Task
+from iact_assets.pipeline.engine.quality import conditions_of
+from iact_assets.pipeline.engine.snapshot import FilePart, Snapshot
+from iact_assets.pipeline.engine.step import Step, Task
 from iact_assets.science.columns import GAMMA, PROTON, SPLITS
 from iact_assets.store.objects import Summary, fingerprint, make_object
 
@@ -24,7 +24,7 @@ def plan(snapshot: Snapshot, cut: int) -> list[Task]:
 def _make(snapshot: Snapshot, camera: str, cut: int, folder: Path) -> Summary:
     import numpy as np
 
-    from iact_assets.pipeline.training_data import TrainingData
+    from iact_assets.pipeline.models.training_data import TrainingData
     from iact_assets.reports.event_figures import grid_figure
     from iact_assets.reports.figures import png_bytes
     from iact_assets.science.grids import square_grid, symmetries
@@ -80,7 +80,7 @@ def _shared_tensors(snapshot: Snapshot, camera: str) -> str:
     """Cuts overlap, so they all select rows from one copy of the labelled images."""
     import numpy as np
 
-    from iact_assets.pipeline.images import image_sets, stored_halo_suffices
+    from iact_assets.pipeline.ingest.images import image_sets, stored_halo_suffices
     from iact_assets.science.labels import is_observed
     from iact_assets.store.tensors import write_tensors
 

@@ -1,0 +1,1 @@
+"""Runs, live time, cuts, response and detection. Physics, no drawing."""

@@ -1,0 +1,1 @@
+"""The two papers' convolutional networks, on square grids."""

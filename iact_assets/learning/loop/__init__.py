@@ -1,0 +1,1 @@
+"""The training loop and inference, for any network on any device."""

@@ -1,0 +1,1 @@
+"""The default network, which reads the pixels around the shower as a list."""

@@ -1,0 +1,1 @@
+"""Plans steps, runs their tasks, and publishes the results."""

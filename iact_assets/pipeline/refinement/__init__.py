@@ -1,0 +1,1 @@
+"""The nightly rounds on observed runs."""

@@ -1,0 +1,1 @@
+"""From predictions to response, detections and DL3."""

@@ -1,0 +1,88 @@
+"""The held-out simulations behind a bundle, and how many showers were thrown for them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from iact_assets.analysis.irfs import TRUTH_COLUMNS
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.models.stored_predictions import SCORES, scored_chunks
+from iact_assets.pipeline.models.training_data import TrainingData
+from iact_assets.pipeline.sources.bundles import ScoredPart
+from iact_assets.pipeline.steps.baseline import scores_file
+from iact_assets.science.arrays import Columns, concatenate_rows, take_rows
+from iact_assets.science.columns import TRAIN, UNKNOWN
+from iact_assets.science.file_facts import Production
+from iact_assets.store.event_parts import read_roster
+from iact_assets.store.records import Result
+
+
+def held_out_events(snapshot: Snapshot, parts: list[ScoredPart]) -> tuple[Columns, list[Production]]:
+    """Validation and test rows with the champion's scores, as `measure_irfs` takes them."""
+    productions, numbers = thrown_productions(snapshot, parts)
+    chunks = []
+    for scored in parts:
+        by_run = numbers.get(scored.found.file_id, {})
+        for columns in scored_chunks(snapshot, scored, [*TRUTH_COLUMNS, "obs_id"]):
+            columns = take_rows(columns, columns["split"] != TRAIN)
+            runs, run_of_row = np.unique(columns["obs_id"], return_inverse=True)
+            first = next(iter(by_run.values()), UNKNOWN)
+            chunks.append(columns | {"production": np.array([by_run.get(run, first) for run in runs], int)[run_of_row]})
+    return concatenate_rows(chunks), productions
+
+
+def with_baseline_scores(
+    snapshot: Snapshot, events: Columns, tensors: Result, baseline: Result
+) -> Iterator[tuple[str, str, Columns]]:
+    """Each baseline's architecture and model_id, and the same rows with its scores in place of the champion's."""
+    data = TrainingData.of(snapshot, tensors)
+    uids = data.images.columns["image_uid"][data.held_out]
+    order = np.argsort(uids)
+    rows = order[np.searchsorted(uids, events["image_uid"], sorter=order) % len(uids)]
+    known = uids[rows] == events["image_uid"]
+    for entry in baseline.summary["models"]:
+        with np.load(scores_file(snapshot.folder_of(baseline), entry["architecture"])) as file:
+            scores = {name: file[name][rows] if name in file else np.full(len(rows), np.nan) for name in SCORES}
+        yield entry["architecture"], entry["model_id"], take_rows(events | scores, known)
+
+
+def thrown_productions(
+    snapshot: Snapshot, parts: list[ScoredPart]
+) -> tuple[list[Production], dict[str, dict[int, int]]]:
+    """Showers thrown at one telescope, and for each file and obs_id the number of its production in that list.
+
+    Equal productions are one only if their files share images; two may otherwise just reuse a run number.
+    """
+    by_file: dict[str, list[ScoredPart]] = {}
+    for scored in sorted(parts, key=lambda scored: scored.found.shadow is not None):
+        by_file.setdefault(scored.found.file_id, []).append(scored)
+    productions: list[Production] = []
+    numbers: dict[str, dict[int, int]] = {}
+    seen: dict[Production, int] = {}
+    telescopes: dict[Production, int] = {}
+    for file_id, own in by_file.items():
+        file = own[0].found.file
+        roster = read_roster(snapshot.folder_of(file), ["part", "tel_id"])
+        n_telescopes = len(np.unique(roster["tel_id"][np.isin(roster["part"], [s.found.part.number for s in own])]))
+        for values in file.info["productions"]:
+            production = Production(**values | {"n_thrown": values["n_thrown"] * n_telescopes})
+            identity = replace(production, n_thrown=0)
+            telescopes[replace(identity, obs_id=0)] = n_telescopes
+            if own[0].found.shadow is None or identity not in seen:
+                seen[identity] = len(productions)
+                productions.append(production)
+            elif production.n_thrown > productions[seen[identity]].n_thrown:
+                productions[seen[identity]] = production
+            numbers.setdefault(file_id, {})[production.obs_id] = seen[identity]
+    # A file in which nothing triggered names no camera. It belongs with the productions that were set up like it.
+    untriggered = {
+        Production(**values)
+        for file in snapshot.files.values()
+        if not file.parts
+        for values in file.info["productions"]
+    }
+    for production in sorted(untriggered, key=repr):
+        if n_telescopes := telescopes.get(replace(production, obs_id=0, n_thrown=0), 0):
+            productions.append(replace(production, n_thrown=production.n_thrown * n_telescopes))
+    return productions, numbers
