@@ -22,6 +22,8 @@ _NOT_SETTINGS = ("camera", "focal_length_m", "out", "home")
 class Particle(StrEnum):
     GAMMA = "gamma"
     PROTON = "proton"
+    HELIUM = "helium"
+    ELECTRON = "electron"
     OBSERVED = "observed"
 
 
@@ -44,10 +46,18 @@ def simulate(
     max_impact_m: Annotated[float | None, _option("M", "Radius of the disc of shower cores.")] = None,
     reuse: Annotated[int | None, _option("N", "Throws of each shower, at most 100.")] = None,
     min_signal_pe: Annotated[float | None, _option("PE", "Keep only showers at least this bright.")] = None,
-    duration_s: Annotated[float | None, _option("S", "Observed: the live time, in place of --events.")] = None,
+    duration_s: Annotated[float | None, _option("S", "Observed: the run's length, in place of --events.")] = None,
     flux_crab: Annotated[float | None, _option("CRAB", "Observed: the source's flux at 1 TeV. Default: 1.")] = None,
     gamma_fraction: Annotated[float | None, _option("SHARE", "Observed: set the flux to give this share.")] = None,
     pedestal_fraction: Annotated[float | None, _option("SHARE", "Observed: pedestal events per shower.")] = None,
+    date: Annotated[str | None, _option("YYYY-MM-DD", "Observed: the evening on which the night begins.")] = None,
+    ra_deg: Annotated[float | None, _option("DEG", "Observed: the source's right ascension. Default: Crab.")] = None,
+    dec_deg: Annotated[float | None, _option("DEG", "Observed: the source's declination.")] = None,
+    source_name: Annotated[str | None, _option("NAME", "Observed: the source's name in the file.")] = None,
+    dead_time_us: Annotated[float | None, _option("US", "Observed: after each event. Default: 0.")] = None,
+    cosmic_rays: Annotated[
+        str | None, _option("KINDS", "Observed: any of proton,helium,electron. Default: proton.")
+    ] = None,
     wobble_angle_deg: Annotated[float | None, _option("DEG", "Direction of that offset. Default: 90.")] = None,
     sky_noise_factor: Annotated[float | None, _option("FACTOR", "Mismatch: on the rate of sky photons.")] = None,
     throughput: Annotated[float | None, _option("FACTOR", "Mismatch: on the light from showers.")] = None,
@@ -66,6 +76,8 @@ def simulate(
         exit_with_errors(["give --events or --duration-s, not both"])
     if out is not None and out.is_dir():
         exit_with_errors([f"{out} is a folder; --out takes the name of a file"])
+    if cosmic_rays is not None:
+        given["cosmic_rays"] = tuple(kind.strip() for kind in cosmic_rays.split(","))
     try:
         settings = SimulationSettings(**{"seed": secrets.randbits(48), **given, "particle": particle.value})
         run = _write(_camera(camera, focal_length_m), settings, out, home)
@@ -109,11 +121,11 @@ def _summary(run: SimulatedRun) -> str:
     settings, seen = run.settings, run.observation
     if seen is not None:
         return (
-            f"{seen.n_gammas + seen.n_protons:,} showers in {seen.live_time_s:,.4g} s on a source of "
+            f"{seen.n_showers:,} showers in {seen.live_time_s:,.4g} s on a source of "
             f"{seen.flux_crab:g} Crab, which sent {seen.n_gammas:,} of them; seed {settings.seed}."
         )
     thrown = run.info.productions[0]
     return (
-        f"{settings.n_events:,} {settings.particle}s triggered, of {thrown.n_thrown:,} thrown from "
+        f"{settings.n_events:,} {settings.particle} showers triggered, of {thrown.n_thrown:,} thrown from "
         f"{thrown.energy_min_tev:g} to {thrown.energy_max_tev:g} TeV; seed {settings.seed}."
     )

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 GAMMA = 0
+ELECTRON = 1
 PROTON = 101
+HELIUM = 402
 UNKNOWN = -1
 """Stands for a missing value in integer arrays, as NaN does in float ones. Both are NULL in SQL."""
 SPLITS = ("train", "validation", "test")

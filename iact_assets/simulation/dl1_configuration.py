@@ -13,7 +13,7 @@ from iact_assets.science.directions import from_telescope_frame
 from iact_assets.science.file_facts import Production, Site
 from iact_assets.simulation.dl1_tables import append_rows, enumeration, quantity, set_attributes, timestamps
 from iact_assets.simulation.exposure import VERSION
-from iact_assets.simulation.observation import SOURCE, Observation, ObservationPlan
+from iact_assets.simulation.observation import Observation, ObservationPlan
 from iact_assets.simulation.production import ProductionPlan
 from iact_assets.simulation.run import TEL_ID, SimulatedRun
 
@@ -142,9 +142,9 @@ def _write_production(file: h5py.File, plan: ProductionPlan, thrown: Production,
 
 
 def _write_observation(file: h5py.File, plan: ObservationPlan, run: Observation, obs_id: int) -> None:
-    set_attributes(file, {"OBJECT": SOURCE.name, "RA_OBJ": SOURCE.ra_deg, "DEC_OBJ": SOURCE.dec_deg})
-    _write_blocks(file, obs_id, (run.pointing.ra_deg, run.pointing.dec_deg), _ICRS, run.start_unix_s, run.live_time_s)
-    unix_s = run.start_unix_s + np.arange(-1, run.live_time_s / _POINTING_STEP_S + 2) * _POINTING_STEP_S
+    set_attributes(file, {"OBJECT": plan.source.name, "RA_OBJ": plan.source.ra_deg, "DEC_OBJ": plan.source.dec_deg})
+    _write_blocks(file, obs_id, (run.pointing.ra_deg, run.pointing.dec_deg), _ICRS, run.start_unix_s, run.duration_s)
+    unix_s = run.start_unix_s + np.arange(-1, run.duration_s / _POINTING_STEP_S + 2) * _POINTING_STEP_S
     alt, az = np.radians(plan.track(unix_s))
     track = {"time": timestamps(unix_s), "azimuth": quantity(az, "rad"), "altitude": quantity(alt, "rad")}
     append_rows(file, f"dl0/monitoring/telescope/pointing/tel_{TEL_ID:03d}", track)

@@ -55,7 +55,7 @@ def write_run(path: Path, run: SimulatedRun, on_showers: Callable[[int], object]
 
 
 def _truth_arrays(truths: list[Columns], observation: Observation, obs_id: int) -> dict[str, Any]:
-    facts = {name: getattr(observation, name) for name in ("live_time_s", "flux_crab", "spectral_index")}
+    facts = {name: getattr(observation, name) for name in ("duration_s", "live_time_s", "flux_crab", "spectral_index")}
     return {**concatenate_rows(truths), **facts, "obs_id": obs_id}
 
 

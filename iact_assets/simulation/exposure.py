@@ -18,7 +18,7 @@ from iact_assets.simulation.shower import develop_shower
 from iact_assets.simulation.slice_light import OUTLINE_ROWS, bound_slices, draw_slices, expect_slices, outline_slices
 from iact_assets.simulation.track_light import draw_tracks, find_tracks
 
-VERSION = "1.1"
+VERSION = "1.2"
 
 _RESOLVED_GEV_M2 = 80.0  # a cascade of this energy times collecting area gives a few photoelectrons
 

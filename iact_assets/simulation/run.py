@@ -2,21 +2,21 @@
 
 import hashlib
 import itertools
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 
 import numba
 import numpy as np
 
 from iact_assets.science.arrays import Columns, concatenate_rows, take_rows
 from iact_assets.science.camera import Camera
-from iact_assets.science.columns import GAMMA, PROTON
+from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.events import SHOWER_EVENT, EventBatch
 from iact_assets.science.file_facts import FileInfo
+from iact_assets.simulation.dead_time import DeadTime
 from iact_assets.simulation.instrument import build_electronics, build_optics
-from iact_assets.simulation.observation import SOURCE, Observation, ObservationPlan
+from iact_assets.simulation.observation import Observation, ObservationPlan
 from iact_assets.simulation.production import ProductionPlan
 from iact_assets.simulation.settings import SimulationSettings
 from iact_assets.simulation.telescopes import telescope_for
@@ -37,7 +37,7 @@ class SimulatedRun:
         self.camera, self.settings = camera, settings
         self.telescope = telescope_for(camera, settings.mirror_area_m2)
         # Runs that differ in any setting share no random numbers, even with one seed.
-        described = repr((camera.n_pixels, camera.equivalent_focal_length_m, replace(settings, obs_id=None)))
+        described = f"({camera.n_pixels!r}, {camera.equivalent_focal_length_m!r}, {settings.identity()})"
         self._entropy = int.from_bytes(hashlib.sha256(described.encode()).digest()[:16])
         self.obs_id = settings.obs_id or 1 + self._entropy % (2**31 - 1)
 
@@ -48,9 +48,8 @@ class SimulatedRun:
         self.plan = (ObservationPlan if is_observed else ProductionPlan)(
             camera, self.telescope, detector, settings, rng
         )
-        self.info = FileInfo(
-            "simulation", site=self.telescope.site, target=SOURCE if is_observed else None, from_our_simulator=True
-        )
+        target = self.plan.source if isinstance(self.plan, ObservationPlan) else None
+        self.info = FileInfo("simulation", site=self.telescope.site, target=target, from_our_simulator=True)
         self.observation: Observation | None = None
 
     def batches(self) -> Iterator[EventBatch]:
@@ -81,26 +80,30 @@ class SimulatedRun:
 
     def _numbered_chunks(self) -> Iterator[Columns]:
         """Ends at the last shower asked for, and then records what it took to get there."""
-        n_rows = n_gammas = n_protons = 0
+        primaries: Counter[int] = Counter()
+        dead_time = DeadTime(self.settings.dead_time_us * 1e-6)
+        n_wanted = self.settings.n_events if self.plan.n_chunks is None else np.inf
         for events in self._chunks():
-            if self.plan.n_chunks is None:
-                n_showers = n_gammas + n_protons + np.cumsum(events["event_type"] == SHOWER_EVENT)
-                events = take_rows(events, slice(np.searchsorted(n_showers, self.settings.n_events) + 1))
+            if self.settings.dead_time_us:
+                events = take_rows(events, dead_time.recorded(events["trigger_time"]))
+            n_showers = np.cumsum(events["event_type"] == SHOWER_EVENT)
+            events = take_rows(events, slice(np.searchsorted(n_showers, n_wanted) + 1))
             if not len(events["images"]):
                 continue
-            events.setdefault("event_id", n_rows + 1 + np.arange(len(events["images"])))
-            n_rows += len(events["images"])
-            n_gammas += int((events["true_shower_primary_id"] == GAMMA).sum())
-            n_protons += int((events["true_shower_primary_id"] == PROTON).sum())
+            events.setdefault("event_id", primaries.total() + 1 + np.arange(len(events["images"])))
+            primaries.update(events["true_shower_primary_id"].tolist())
+            n_wanted -= int((events["true_shower_primary_id"] != UNKNOWN).sum())
             last = events
             yield events
-            if self.plan.n_chunks is None and n_gammas + n_protons == self.settings.n_events:
+            if not n_wanted:
                 break
         if isinstance(self.plan, ProductionPlan):
             self.info.productions = [self.plan.production(self.obs_id, int(last["shower_id"][-1]))]
-        else:
-            live_time_s = self.settings.duration_s or float(last["trigger_time"][-1] - self.plan.start_unix_s)
-            self.observation = self.plan.observation(live_time_s, n_gammas, n_protons)
+            return
+        last_s = float(last["trigger_time"][-1] - self.plan.start_unix_s) if primaries else 0.0
+        duration_s = self.settings.duration_s or last_s
+        dead_s = dead_time.total_s(primaries.total(), after_last_s=duration_s - last_s)
+        self.observation = self.plan.observation(duration_s, dead_s, primaries)
 
     def _chunks(self) -> Iterator[Columns]:
         n_threads = numba.get_num_threads()

@@ -1,13 +1,16 @@
 """What to simulate. Options left as None take the telescope's defaults, from telescopes.py."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+import datetime
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, get_args
 
-Particle = Literal["gamma", "proton", "observed"]
+Particle = Literal["gamma", "proton", "helium", "electron", "observed"]
+COSMIC_RAYS = ("proton", "helium", "electron")
 
 ENERGY_LIMITS_TEV = (0.003, 1000.0)
 MAX_ZENITH_DEG = 65.0
 MAX_DURATION_S = 4 * 3600.0
+_YEARS = (2017, 2099)  # the files' clock has no leap second in this span
 _LIMITS = {
     "n_events": (1, 1e9),
     "seed": (0, 2**63 - 1),
@@ -25,11 +28,18 @@ _LIMITS = {
     "gamma_fraction": (0, 0.99),
     "pedestal_fraction": (0, 1),
     "wobble_angle_deg": (-360, 360),
+    "ra_deg": (0, 360),
+    "dec_deg": (-90, 90),
+    "dead_time_us": (0, 1e6),
     "sky_noise_factor": (0, 30),
     "throughput": (0.05, 3),
     "blur_deg": (0, 1),
     "dead_pixel_share": (0, 0.5),
 }
+_OBSERVED_ONLY = (
+    *("duration_s", "flux_crab", "gamma_fraction"),
+    *("date", "ra_deg", "dec_deg", "source_name", "dead_time_us", "cosmic_rays"),
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,7 @@ class SimulationSettings:
     viewcone_deg: float | None = None
     max_impact_m: float | None = None
     reuse: int | None = None
-    """Throws of each shower; by default 10 for gammas and 40 for protons."""
+    """Throws of each shower; by default 10 for gammas and electrons, and 40 for nuclei."""
     min_signal_pe: float = 0.0
     """A second trigger level, on the shower's light in the camera: a cheap way to a sample of bright images."""
     mirror_area_m2: float | None = None
@@ -59,7 +69,7 @@ class SimulationSettings:
 
     # Observed runs only.
     duration_s: float | None = None
-    """Replaces `n_events`."""
+    """On the clock. Replaces `n_events`."""
     flux_crab: float | None = None
     """At 1 TeV. With neither this nor `gamma_fraction`, the source has 1 Crab."""
     gamma_fraction: float | None = None
@@ -79,9 +89,33 @@ class SimulationSettings:
     """Gaussian sigma, added in quadrature to the optics' own."""
     dead_pixel_share: float = 0.0
 
+    # The repr seeds a run, so these stay out of it: a seed keeps its events for as long as they are not used.
+    date: str | None = field(default=None, repr=False)
+    """YYYY-MM-DD of the evening on which an observed run's night begins. By default one of 60 nights of 2021/22."""
+    ra_deg: float | None = field(default=None, repr=False)
+    dec_deg: float | None = field(default=None, repr=False)
+    """Of an observed run's source, in ICRS; by default the Crab's."""
+    source_name: str | None = field(default=None, repr=False)
+    dead_time_us: float = field(default=0.0, repr=False)
+    """After each recorded event, pedestal events included. Events lost in it do not prolong it."""
+    cosmic_rays: tuple[str, ...] = field(default=("proton",), repr=False)
+    """Those of COSMIC_RAYS that an observed run holds, each at its natural flux."""
+
+    def identity(self) -> str:
+        """Differs between runs that differ in anything but their number."""
+        return repr(replace(self, obs_id=None)) + "".join(f"{name}={getattr(self, name)!r}" for name in self._extras())
+
+    def beam_settings(self, particle: str, **changes: Any) -> "SimulationSettings":
+        """Those of a production of one of an observed run's particles."""
+        observed_only = {each.name: each.default for each in fields(self) if each.name in _OBSERVED_ONLY}
+        return replace(self, **{**observed_only, "offset_deg": None, "particle": particle, **changes})
+
+    def _extras(self) -> list[str]:
+        return [each.name for each in fields(self) if not each.repr and getattr(self, each.name) != each.default]
+
     def __post_init__(self) -> None:
         if self.particle not in get_args(Particle):
-            raise ValueError(f"particle is {self.particle!r}; it must be gamma, proton or observed")
+            raise ValueError(f"particle is {self.particle!r}; it must be gamma, proton, helium, electron or observed")
         for name, (lowest, highest) in _LIMITS.items():
             value = getattr(self, name)
             if value is not None and not lowest <= value <= highest:
@@ -96,10 +130,26 @@ class SimulationSettings:
             )
         if self.flux_crab is not None and self.gamma_fraction is not None:
             raise ValueError("give flux_crab or gamma_fraction, not both: each sets the other")
-        for name in ("duration_s", "flux_crab", "gamma_fraction"):
-            if getattr(self, name) is not None and self.particle != "observed":
-                raise ValueError(f"{name} applies to observed runs only, and particle is {self.particle}")
+        for each in fields(self):
+            if each.name in _OBSERVED_ONLY and getattr(self, each.name) != each.default and self.particle != "observed":
+                raise ValueError(f"{each.name} applies to observed runs only, and particle is {self.particle}")
+        if (self.ra_deg is None) != (self.dec_deg is None):
+            raise ValueError("give both ra_deg and dec_deg, or neither")
+        if not self.cosmic_rays or sorted(self.cosmic_rays) != sorted(set(self.cosmic_rays) & set(COSMIC_RAYS)):
+            raise ValueError(f"cosmic_rays is {self.cosmic_rays}; name any of {', '.join(COSMIC_RAYS)}, once each")
+        if self.date is not None:
+            evening_of(self.date)
         if self.point_like and self.viewcone_deg is not None:
             raise ValueError("a point-like source has no view cone; give point_like or viewcone_deg, not both")
         if self.offset_deg is not None and not self.point_like and self.particle != "observed":
             raise ValueError("offset_deg applies to a point-like source or an observed run; add point_like")
+
+
+def evening_of(date: str) -> datetime.date:
+    try:
+        evening = datetime.date.fromisoformat(date)
+    except (TypeError, ValueError):
+        raise ValueError(f"date is {date!r}; give it as text, YYYY-MM-DD") from None
+    if not _YEARS[0] <= evening.year <= _YEARS[1]:
+        raise ValueError(f"date is {date}; the year must be from {_YEARS[0]} to {_YEARS[1]}")
+    return evening

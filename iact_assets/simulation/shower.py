@@ -1,4 +1,4 @@
-"""Develops one air shower into emitters of light. Gammas and protons differ only in the first particle.
+"""Develops one air shower into emitters of light. Primaries differ only in the first particle.
 
 Hadrons, muons and the leading electrons and photons are followed one by one. Softer electrons and photons
 start average cascades.
@@ -26,7 +26,7 @@ from iact_assets.simulation.emitters import (
     z_at,
 )
 
-PHOTON, ELECTRON, POSITRON, NUCLEON, PION, NEUTRAL_PION, MUON = range(7)
+PHOTON, ELECTRON, POSITRON, NUCLEON, PION, NEUTRAL_PION, MUON, ALPHA = range(8)
 
 _ELECTRON_GEV, _MUON_GEV, _PION_GEV = 0.000511, 0.1057, 0.1396
 _PION_DECAY_M = 7.8
@@ -55,10 +55,13 @@ def develop_shower(
 ) -> None:
     """Refills `emitters`. The telescope cannot make out a cascade below `resolved_gev`, so those are thinned."""
     emitters.counts[:] = 0
-    followed_gev = max(0.2 * energy_gev * min(energy_gev / 1000, 1.0) ** 0.4, 0.7)
     thinned_gev = max(_THINNING * energy_gev, resolved_gev)
+    n_primaries = 1
+    if kind == ALPHA:  # superposition: four nucleons that share the energy
+        kind, n_primaries, energy_gev = NUCLEON, 4, energy_gev / 4
+    followed_gev = max(0.2 * energy_gev * min(energy_gev / 1000, 1.0) ** 0.4, 0.7)
     top = (TOP_M - axis.site_height_m) / axis.cos_zenith
-    stack = [Particle(kind, energy_gev, 1.0, 0.0, 0.0, top, 0.0, 0.0, 0.0)]
+    stack = [Particle(kind, energy_gev, 1.0, 0.0, 0.0, top, 0.0, 0.0, 0.0)] * n_primaries
     while stack:
         particle = stack.pop()
         if particle.z <= 0 or particle.slope_x**2 + particle.slope_y**2 > _STEEPEST_SLOPE**2:

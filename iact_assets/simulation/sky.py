@@ -3,6 +3,8 @@
 Precession, the main term of nutation and annual aberration bring this within 0.003 deg of astropy.
 """
 
+from datetime import UTC, date, datetime, time
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -33,6 +35,20 @@ def time_at_zenith(target: Target, site: Site, zenith_deg: float, after_unix_s: 
     zenith = 90 - horizontal(target, site, times)[0]
     transit = np.argmin(zenith[: len(times) * 2 // 3])
     return float(times[transit + np.argmax(zenith[transit:] >= zenith_deg)])
+
+
+def time_in_night(target: Target, site: Site, zenith_deg: float, evening: date) -> float:
+    """When the target, rising or setting, passes this zenith angle nearest to that night's local midnight.
+
+    If it never does, when it comes closest. The time lies between the noons before and after, whether dark or not.
+    """
+    midnight = datetime.combine(evening, time(), UTC).timestamp() + 86_400 - site.longitude_deg * 240
+    times = midnight + np.arange(-SIDEREAL_DAY_S / 2, SIDEREAL_DAY_S / 2, 20.0)
+    beyond_deg = 90 - horizontal(target, site, times)[0] - zenith_deg
+    crossings = times[np.flatnonzero(np.diff(beyond_deg > 0))]
+    if not len(crossings):
+        return float(times[np.argmin(np.abs(beyond_deg))])
+    return float(crossings[np.argmin(np.abs(crossings - midnight))])
 
 
 def _apparent(target: Target, days: float) -> FloatArray:

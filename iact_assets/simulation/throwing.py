@@ -7,19 +7,22 @@ from numpy.random import Generator
 
 from iact_assets.science.arrays import Columns, FloatArray
 from iact_assets.science.camera import Camera
-from iact_assets.science.columns import GAMMA, PROTON
+from iact_assets.science.columns import ELECTRON, GAMMA, HELIUM, PROTON
 from iact_assets.science.directions import from_telescope_frame
+from iact_assets.simulation import shower as kinds
 from iact_assets.simulation.exposure import expose
 from iact_assets.simulation.instrument import Electronics, Optics
 from iact_assets.simulation.light_tables import light_tables
 from iact_assets.simulation.settings import SimulationSettings
-from iact_assets.simulation.shower import NUCLEON, PHOTON
 from iact_assets.simulation.telescopes import Telescope, field_radius_deg
 
 EVENTS_PER_CHUNK = 256
 MOST_THROWS_PER_CHUNK = 500_000
 _HADRON_MARGIN_DEG = 5.0  # how far outside the field a proton can point and still send light into it
+_ELECTRON_MARGIN_DEG = 3.0
 _MOST_FRUITLESS_THROWS = 3_000_000
+_PRIMARY_IDS = {"gamma": GAMMA, "electron": ELECTRON, "proton": PROTON, "helium": HELIUM}
+_FIRST_PARTICLES = {GAMMA: kinds.PHOTON, ELECTRON: kinds.ELECTRON, PROTON: kinds.NUCLEON, HELIUM: kinds.ALPHA}
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,20 @@ class Beam:
 
 
 def beam_for(camera: Camera, telescope: Telescope, settings: SimulationSettings) -> Beam:
-    """The beam of a gamma or proton production."""
-    is_gamma = settings.particle == "gamma"
-    viewcone_deg = round(field_radius_deg(camera) + (0 if is_gamma else _HADRON_MARGIN_DEG), 1)
+    """The beam of a production. Electrons are thrown as gammas are, but over the wide cone of a background."""
+    primary_id = _PRIMARY_IDS[settings.particle]
+    is_nucleus = primary_id >= PROTON
+    margin_deg = {GAMMA: 0, ELECTRON: _ELECTRON_MARGIN_DEG}.get(primary_id, _HADRON_MARGIN_DEG)
+    lowest, highest = telescope.proton_energy_tev if is_nucleus else telescope.gamma_energy_tev
     return Beam(
-        primary_id=GAMMA if is_gamma else PROTON,
-        energy_tev=settings.energy_tev or (telescope.gamma_energy_tev if is_gamma else telescope.proton_energy_tev),
+        primary_id=primary_id,
+        energy_tev=settings.energy_tev or (lowest * (2 if primary_id == HELIUM else 1), highest),
         spectral_index=telescope.spectral_index if settings.spectral_index is None else settings.spectral_index,
-        max_impact_m=settings.max_impact_m or (telescope.gamma_impact_m if is_gamma else telescope.proton_impact_m),
-        viewcone_deg=0.0 if settings.point_like else settings.viewcone_deg or viewcone_deg,
-        reuse=settings.reuse or (10 if is_gamma else 40),
+        max_impact_m=settings.max_impact_m or (telescope.proton_impact_m if is_nucleus else telescope.gamma_impact_m),
+        viewcone_deg=(
+            0.0 if settings.point_like else settings.viewcone_deg or round(field_radius_deg(camera) + margin_deg, 1)
+        ),
+        reuse=settings.reuse or (40 if is_nucleus else 10),
     )
 
 
@@ -92,7 +99,7 @@ class Detector:
             views[..., 2] = np.radians(aim.source_lat_deg).reshape(-1, 1)
             views[..., 3] = np.radians(aim.source_lon_deg).reshape(-1, 1)
 
-        kind, cos_zenith = PHOTON if beam.primary_id == GAMMA else NUCLEON, np.sin(np.radians(aim.alt_deg))
+        kind, cos_zenith = _FIRST_PARTICLES[beam.primary_id], np.sin(np.radians(aim.alt_deg))
         throws, images = expose(kind, energy_tev, cos_zenith, views, self.optics, self.electronics, light_tables(), rng)
         shower, use = np.divmod(throws, beam.reuse)
         x, y, lat, lon = views[shower, use].T

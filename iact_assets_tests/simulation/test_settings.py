@@ -9,7 +9,7 @@ from iact_assets.simulation.settings import SimulationSettings
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"particle": "iron"}, "gamma, proton or observed"),
+        ({"particle": "iron"}, "helium, electron or observed"),
         ({"n_events": 0}, "n_events is 0"),
         ({"n_events": 2.5}, "whole number"),
         ({"energy_tev": (5, 1)}, "larger maximum"),
