@@ -94,7 +94,11 @@ def nightly_schedule(settings: AutomationSettings) -> dg.ScheduleDefinition:
             return dg.SkipReason("A refinement is under way.")
         snapshot = home.snapshot()
         sync_partitions(context.instance, snapshot)
-        return _requests(snapshot, REFINE) or dg.SkipReason("There is no new observed run to refine on.")
+        # Dagster refuses several requests without keys. A key counts within one tick only.
+        requests = [
+            request.with_replaced_attrs(run_key=request.partition_key) for request in _requests(snapshot, REFINE)
+        ]
+        return requests or dg.SkipReason("There is no new observed run to refine on.")
 
     try:
         return dg.schedule(
