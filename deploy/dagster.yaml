@@ -10,6 +10,9 @@ storage:
       username: iact
       password:
         env: POSTGRES_PASSWORD
+      # Dagster stores times without a zone, and reads them as UTC.
+      params:
+        options: -c timezone=UTC
 
 telemetry:
   enabled: false
@@ -17,13 +20,19 @@ telemetry:
 nux:
   enabled: false
 
-# Steps take turns anyway; the second place lets files be ingested during a training.
 concurrency:
   runs:
-    max_concurrent_runs: 2
+    # Each kind of run has a limit of its own, so that none can keep files from being ingested.
+    max_concurrent_runs: -1
     tag_concurrency_limits:
       - key: iact/takes_turns
         limit: 1
+      - key: iact/shows_problem
+        limit: 1
+      - key: dagster/backfill
+        limit: 1
+      - key: dagster/from_ui
+        limit: 2
 
 run_coordinator:
   module: dagster.core.run_coordinator

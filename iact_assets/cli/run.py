@@ -53,7 +53,7 @@ class Updater:
         if pending := files.pending_files(snapshot):
             say(f"Ingesting {len(pending)} file{'s' * (len(pending) > 1)}")
             self.n_runs += 1
-            self.errors += self.launcher.ingest([record.file_id for record in pending])
+            self.errors += self.launcher.ingest()
 
     def run_job(self, job: str) -> bool:
         """Returns whether it had work."""

@@ -2,8 +2,9 @@
 
 import dagster as dg
 
+from iact_assets.defs.file_assets import SHOW_PROBLEM, problems_not_shown
 from iact_assets.defs.jobs import jobs
-from iact_assets.defs.partitions import file_range_tags, sync_partitions
+from iact_assets.defs.partitions import CUTS, fault_of_cut, sync_partitions
 from iact_assets.defs.resources import Home
 from iact_assets.defs.run_history import WORK_TAG, is_used_up, latest_runs, live_runs
 from iact_assets.pipeline.engine.giving_up import record_dead_attempts, record_dead_run
@@ -23,10 +24,11 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # the UI s
 _GIVEN_UP = "keeps failing, or was cancelled. `iact status` gives the cause; mend it, then use `iact run`."
 
 
-@dg.sensor(job=jobs[INGEST], minimum_interval_seconds=_TICK_S, default_status=_RUNNING)
-def new_files(context: dg.SensorEvaluationContext, home: Home) -> dg.RunRequest | dg.SkipReason:
+@dg.sensor(jobs=[jobs[INGEST], jobs[SHOW_PROBLEM]], minimum_interval_seconds=_TICK_S, default_status=_RUNNING)
+def new_files(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunRequest] | dg.SkipReason:
     """Ingests new and changed files once they have stopped changing, all in one run."""
-    if any(run.job_name == INGEST for run in live_runs(context.instance, home.layout)):
+    under_way = live_runs(context.instance, home.layout)
+    if any(run.job_name == INGEST for run in under_way):
         return dg.SkipReason("Files are being ingested.")
     snapshot = home.snapshot()
     if arrived := [path for path in files.unregistered_inbox_files(snapshot) if not files.is_settling(snapshot, path)]:
@@ -39,15 +41,15 @@ def new_files(context: dg.SensorEvaluationContext, home: Home) -> dg.RunRequest 
     record_dead_attempts(snapshot)
     ready = [record for record in files.pending_files(snapshot) if files.is_ready(snapshot, record)]
     if not ready:
-        return dg.SkipReason("No file is waiting.")
+        is_marking = any(run.job_name == SHOW_PROBLEM for run in under_way)
+        unmarked = [] if is_marking else problems_not_shown(context.instance, snapshot)
+        requests = [dg.RunRequest(job_name=SHOW_PROBLEM, run_config=_QUIET, partition_key=key) for key in unmarked]
+        return requests or dg.SkipReason("No file is waiting.")
     # Attempts are counted per file. This count is for runs that fail before they reach one, as on a full disk.
     work = fingerprint([(record, files.stamp_of(snapshot.path_of(record))) for record in ready], snapshot.settings)
     if is_used_up(latest_runs(context.instance, INGEST, None, snapshot), work, snapshot):
         return dg.SkipReason("Ingesting keeps failing, or was cancelled. Its last run gives the cause.")
-    return dg.RunRequest(
-        run_config=_QUIET,
-        tags=file_range_tags(context.instance, [record.file_id for record in ready]) | {WORK_TAG: work},
-    )
+    return [dg.RunRequest(job_name=INGEST, run_config=_QUIET, tags={WORK_TAG: work})]
 
 
 @dg.sensor(
@@ -56,7 +58,7 @@ def new_files(context: dg.SensorEvaluationContext, home: Home) -> dg.RunRequest 
 def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunRequest] | dg.SkipReason:
     """Redoes what is out of date. Retraining waits for a whole delivery of simulations, so that it happens once."""
     # Runs come before the snapshot: one that ended in between would seem to have left its work undone.
-    under_way = {run.job_name for run in live_runs(context.instance, home.layout)}
+    under_way = {run.job_name for run in live_runs(context.instance, home.layout)} - {SHOW_PROBLEM}
     if under_way - {INGEST}:
         return dg.SkipReason("A run is under way.")
     snapshot = home.snapshot()
@@ -83,7 +85,9 @@ def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunR
         if requests:
             return requests
     tidy(snapshot.layout)
-    return dg.SkipReason(f"{', '.join(given_up)}: {_GIVEN_UP}" if given_up else "Nothing is out of date.")
+    state = f"{', '.join(given_up)}: {_GIVEN_UP}" if given_up else "Nothing is out of date."
+    faults = (fault_of_cut(snapshot, key) for key in context.instance.get_dynamic_partitions(CUTS))
+    return dg.SkipReason(" ".join([state, *filter(None, faults)]))
 
 
 def nightly_schedule(settings: AutomationSettings) -> dg.ScheduleDefinition:

@@ -1,20 +1,22 @@
-instance_class:
-  module: iact_assets.defs.event_log
-  class: Instance
-
 telemetry:
   enabled: false
 
 nux:
   enabled: false
 
-# Steps take turns anyway; the second place lets files be ingested during a training.
 concurrency:
   runs:
-    max_concurrent_runs: 2
+    # Each kind of run has a limit of its own, so that none can keep files from being ingested.
+    max_concurrent_runs: -1
     tag_concurrency_limits:
       - key: iact/takes_turns
         limit: 1
+      - key: iact/shows_problem
+        limit: 1
+      - key: dagster/backfill
+        limit: 1
+      - key: dagster/from_ui
+        limit: 2
 
 run_coordinator:
   module: dagster.core.run_coordinator

@@ -1,33 +1,40 @@
-"""The per-file assets. One pass over a file makes all four, so they are one step."""
+"""The per-file assets, and the job that reads whole deliveries. One pass over a file makes all four assets."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import dagster as dg
 
-from iact_assets.defs.metadata import displayed, schema_metadata
-from iact_assets.defs.partitions import input_files
+from iact_assets.defs.file_events import CHECKS, check_evaluations, materializations
+from iact_assets.defs.metadata import schema_metadata
+from iact_assets.defs.partitions import input_files, sync_partitions
 from iact_assets.defs.resources import Home
-from iact_assets.pipeline.engine.publishing import file_row
-from iact_assets.pipeline.engine.quality import run_quality
+from iact_assets.defs.run_history import is_in_backfill
+from iact_assets.defs.shown_files import SHOWN_OF_A_DELIVERY, problem_files
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.ingest.files import status_of
-from iact_assets.pipeline.ingest.integrity import repeated_keys
+from iact_assets.pipeline.ingest.files import pending_files, status_of
 from iact_assets.pipeline.ingest.reading import ingest_files
-from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import FileRecord
 
+SHOW_PROBLEM = "show_problem_file"
+_FILES_FOR_EACH_LINE = 1000
 _ASSETS = {
     "event_files": ("files", None, "Input files, recognised by content and read in bounded batches."),
     "cleaned_events": ("cleaned_events", "event_files", "The pixels that survive cleaning, and those around them."),
     "hillas_features": ("hillas_features", "cleaned_events", "ctapipe's image parameters for each surviving image."),
     "run_quality": ("run_quality", "hillas_features", "Rate, noise, dead pixels and image shapes of observed runs."),
 }
-_CHECKS = [
-    dg.AssetCheckSpec("files_accepted", asset="event_files", description="No file of the analysis is refused."),
-    dg.AssetCheckSpec("unique_image_keys", asset="hillas_features", description="No image_uid occurs twice."),
-    dg.AssetCheckSpec("runs_are_good", asset="run_quality", description="Bad runs stay out of refinement."),
-]
+
+
+@dg.op(out={}, description="Reads every file that waits. The latest of them become partitions.")
+def ingest_waiting_files(context: dg.OpExecutionContext, home: Home) -> Iterator:
+    snapshot, attempted = _ingest(context, home, [record.file_id for record in pending_files(home.snapshot())])
+    in_use, problems = _sorted_out(snapshot, attempted)
+    shown = in_use[-SHOWN_OF_A_DELIVERY:]
+    sync_partitions(context.instance, snapshot, shown)
+    yield from materializations(snapshot, shown)
+    yield from check_evaluations(snapshot, in_use)
+    if problems:
+        raise _failure(problems)
 
 
 @dg.multi_asset(
@@ -45,76 +52,73 @@ _CHECKS = [
         )
         for name, (view, upstream, description) in _ASSETS.items()
     ],
-    check_specs=_CHECKS,
+    check_specs=CHECKS,
     backfill_policy=dg.BackfillPolicy.single_run(),
 )
 def per_file_assets(context: dg.AssetExecutionContext, home: Home) -> Iterator[dg.AssetCheckResult]:
-    asked, attempted = list(context.partition_keys), []
+    asked = list(context.partition_keys)
+    only_shows = context.run.job_name == SHOW_PROBLEM
+    snapshot = home.snapshot() if only_shows else _ingest(context.op_execution_context, home, asked)[0]
+    in_use, problems = _sorted_out(snapshot, asked)
+    for event in materializations(snapshot, in_use):
+        context.log_event(event)
+    if is_in_backfill(context.run):
+        # Dagster would fail all that follows these partitions. The sensor marks them as failed afterwards.
+        for file_id in set(asked) - set(in_use):
+            why = {"computed": f"nothing: {problems.get(file_id, 'the file is not in use')}"}
+            for name in _ASSETS:
+                context.log_event(dg.AssetMaterialization(name, partition=file_id, metadata=why))
+    elif problems:
+        for file_id, problem in problems.items():
+            context.log_event(dg.AssetObservation("event_files", partition=file_id, metadata={"problem": problem}))
+    for found in check_evaluations(snapshot, in_use):
+        yield dg.AssetCheckResult(
+            asset_key=found.asset_key,
+            check_name=found.check_name,
+            passed=found.passed,
+            severity=found.severity,
+            metadata=found.metadata,
+        )
+    if problems and not is_in_backfill(context.run):
+        raise _failure(problems)
+
+
+def problems_not_shown(instance: dg.DagsterInstance, snapshot: Snapshot) -> list[str]:
+    """The file_ids that need a run of SHOW_PROBLEM: only a failed run of its own marks one partition as failed."""
+    if not (file_ids := list(problem_files(snapshot))):
+        return []
+    statuses = instance.get_status_by_partition(dg.AssetKey("event_files"), file_ids, input_files) or {}
+    return [key for key in file_ids if getattr(statuses.get(key), "name", None) not in ("FAILED", "IN_PROGRESS")]
+
+
+def _ingest(context: dg.OpExecutionContext, home: Home, file_ids: list[str]) -> tuple[Snapshot, list[str]]:
+    """Also gives the file_ids that it tried. Each line that it logs costs Dagster as much as a small file costs us."""
+    attempted: list[str] = []
 
     def report(record: FileRecord) -> None:
         attempted.append(record.file_id)
-        context.log.info(f"{record.path}: {record.refusal or record.failure or 'read'}")
+        if len(attempted) <= SHOWN_OF_A_DELIVERY:
+            context.log.info(f"{record.path}: {record.refusal or record.failure or 'read'}")
+        elif len(attempted) % _FILES_FOR_EACH_LINE == 0:
+            context.log.info(f"{len(attempted):,} of {len(file_ids):,} files")
 
-    snapshot = ingest_files(home.layout, asked, report, unattended="dagster/sensor_name" in context.run.tags)
-    # A range of partitions also spans files that were up to date. They are shown again only if nothing was read.
-    concerned = [snapshot.ledger.files[file_id] for file_id in attempted or asked if file_id in snapshot.ledger.files]
-    quality = run_quality(snapshot)
-    problems = []
-    for record in concerned:
+    return ingest_files(home.layout, file_ids, report, unattended="dagster/sensor_name" in context.run.tags), attempted
+
+
+def _sorted_out(snapshot: Snapshot, file_ids: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Those in use, and what is wrong with the others."""
+    in_use, problems = [], {}
+    for record in filter(None, map(snapshot.ledger.files.get, file_ids)):
         status, error = status_of(snapshot, record)
         if status == "ok":
-            for event in _materializations(snapshot, record, quality):
-                context.log_event(event)
+            in_use.append(record.file_id)
         elif error:
-            problems.append(f"{snapshot.path_of(record)}: {error}")
-            context.log_event(dg.AssetObservation("event_files", partition=record.file_id, metadata={status: error}))
-    yield from _check_results(snapshot, [record.file_id for record in concerned], quality)
-    if problems:
-        raise dg.Failure("\n".join(problems), allow_retries=False)
+            problems[record.file_id] = f"{snapshot.path_of(record)}: {error}"
+    return in_use, problems
 
 
-def _materializations(
-    snapshot: Snapshot, record: FileRecord, quality: list[dict[str, Any]]
-) -> Iterator[dg.AssetMaterialization]:
-    file, row = snapshot.files[record.file_id], file_row(snapshot, record)
-    pictures = {
-        f"{part.camera}: before and after cleaning": picture.read_bytes()
-        for part in file.parts
-        if (picture := snapshot.folder_of(file) / f"cleaning_{part.number}.png").exists()
-    }
-    cleanings = {f"{part.camera}: settings": part.cleaning or "as in the file" for part in file.parts}
-    metadata = {
-        "event_files": {name: row[name] for name in ("path", "format", "cameras", "n_read", "n_thrown", "notes")},
-        "cleaned_events": pictures | snapshot.counts_of(record.file_id) | cleanings,
-        "hillas_features": {"dagster/partition_row_count": row["n_kept"], "duplicates": row["n_dropped_duplicate"]},
-        "run_quality": {
-            f"{run['camera']}: {name}": value
-            for run in quality
-            if run["file_id"] == record.file_id
-            for name, value in run.items()
-            if name not in ("file_id", "camera")
-        }
-        or {"judged": "no: it is not an observed run"},
-    }
-    version = {"dagster/data_version": fingerprint([part.content for part in file.parts])}
-    for name, values in metadata.items():
-        known = {label: value for label, value in values.items() if value is not None}
-        yield dg.AssetMaterialization(name, partition=record.file_id, metadata=displayed(known), tags=version)
-
-
-def _check_results(
-    snapshot: Snapshot, file_ids: list[str], quality: list[dict[str, Any]]
-) -> Iterator[dg.AssetCheckResult]:
-    files = snapshot.ledger.files
-    refused = {record.path: record.refusal for record in files.values() if status_of(snapshot, record)[0] == "refused"}
-    bad_runs = {files[run["file_id"]].path: run["faults"] for run in quality if not run["is_good"]}
-    repeated = repeated_keys(snapshot, file_ids)
-    found: tuple[dict[str, Any], ...] = (refused, repeated, bad_runs)
-    for spec, faults in zip(_CHECKS, found, strict=True):
-        yield dg.AssetCheckResult(
-            asset_key=spec.asset_key,
-            check_name=spec.name,
-            passed=not faults,
-            severity=dg.AssetCheckSeverity.ERROR if faults is repeated else dg.AssetCheckSeverity.WARN,
-            metadata={"faults": dg.MetadataValue.json(faults)} if faults else {},
-        )
+def _failure(problems: dict[str, str]) -> dg.Failure:
+    lines = list(problems.values())[:SHOWN_OF_A_DELIVERY]
+    if n_more := len(problems) - len(lines):
+        lines.append(f"{n_more:,} more files could not be read; the `files` view gives each cause")
+    return dg.Failure("\n".join(lines), allow_retries=False)

@@ -1,8 +1,10 @@
 """The jobs that the command line, the sensors and the schedule all launch. One job cannot mix kinds of partition."""
 
+from typing import Any
+
 import dagster as dg
 
-from iact_assets.defs.file_assets import per_file_assets
+from iact_assets.defs.file_assets import SHOW_PROBLEM, ingest_waiting_files, per_file_assets
 from iact_assets.pipeline.engine.graph import INGEST, JOB_STEPS, REFINE, SUMMARISE, UPDATE
 
 _DESCRIPTIONS = {
@@ -12,8 +14,20 @@ _DESCRIPTIONS = {
 }
 TAKES_TURNS = {"iact/takes_turns": "yes"}  # dagster.yaml lets one such run start at a time
 
-jobs = {
-    INGEST: dg.define_asset_job(INGEST, [per_file_assets], description="Reads, cleans and parametrises input files."),
+
+@dg.job(name=INGEST, description="Reads, cleans and parametrises the input files that wait, however many.")
+def _ingest() -> None:
+    ingest_waiting_files()
+
+
+jobs: dict[str, Any] = {
+    INGEST: _ingest,
+    SHOW_PROBLEM: dg.define_asset_job(
+        SHOW_PROBLEM,
+        [per_file_assets],
+        description="Marks the partition of a file that cannot be read as failed, by failing with the cause.",
+        run_tags={"iact/shows_problem": "yes"},
+    ),
     **{
         name: dg.define_asset_job(
             name, [step.name for step in steps], description=_DESCRIPTIONS[name], run_tags=TAKES_TURNS

@@ -10,8 +10,9 @@ import dagster as dg
 from sqlalchemy.exc import OperationalError
 
 from iact_assets.defs.assembly import definitions_for
+from iact_assets.defs.file_assets import SHOW_PROBLEM, problems_not_shown
 from iact_assets.defs.instance import open_instance
-from iact_assets.defs.partitions import file_range_tags, sync_partitions
+from iact_assets.defs.partitions import sync_partitions
 from iact_assets.defs.run_history import live_runs
 from iact_assets.pipeline.engine.graph import INGEST
 from iact_assets.pipeline.engine.snapshot import Snapshot
@@ -25,7 +26,7 @@ class _Progress(logging.Handler):
         event = getattr(record, "dagster_event", None)
         if event is None and record.levelno >= logging.INFO:
             print(f"  {record.dagster_meta['orig_message']}", file=sys.stderr)  # type: ignore[attr-defined]
-        elif event is not None and event.is_step_start and event.step_key != "ingest":
+        elif event is not None and event.is_step_start and not event.step_key.startswith("ingest"):
             print(f"  {event.step_key}", file=sys.stderr)
 
 
@@ -54,10 +55,12 @@ class Launcher:
         live_runs(self._instance, layout)
 
     @_plain_history_errors()
-    def ingest(self, file_ids: list[str]) -> list[str]:
-        """Returns the errors, as does `run_steps`."""
-        sync_partitions(self._instance, Snapshot.take(self._layout))
-        return self._execute(INGEST, tags=file_range_tags(self._instance, file_ids))
+    def ingest(self) -> list[str]:
+        """Reads the files that wait. Returns the errors, as does `run_steps`."""
+        errors = self._execute(INGEST)
+        for file_id in problems_not_shown(self._instance, Snapshot.take(self._layout)):
+            self._execute(SHOW_PROBLEM, partition_key=file_id)
+        return errors
 
     @_plain_history_errors()
     def run_steps(self, job: str, steps: list[str], cut: int | None) -> list[str]:
@@ -75,12 +78,21 @@ class Launcher:
         result = self._definitions.resolve_job_def(job).execute_in_process(
             run_config=config, instance=self._instance, raise_on_error=False, **selection
         )
-        self._instance.event_log_storage.dispose()
+        if any(map(_is_interruption, result.all_events)):
+            raise KeyboardInterrupt
         errors = [_cause(event) for event in result.get_step_failure_events()]
         for check in result.get_asset_check_evaluations():
             if not check.passed and check.severity == dg.AssetCheckSeverity.ERROR:
                 errors.append(f"{check.asset_key.to_user_string()}: the check {check.check_name} failed")
         return errors or ([] if result.success else [f"{job} failed; `iact ui` shows run {result.run_id}"])
+
+
+def _is_interruption(event: dg.DagsterEvent) -> bool:
+    """Dagster takes over Ctrl-C and SIGTERM during a run, and makes either an ordinary failure of that run."""
+    error = getattr(event.event_specific_data, "error", None)
+    while error is not None and error.cls_name not in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+        error = error.cause or error.context
+    return error is not None or event.event_type == dg.DagsterEventType.RUN_CANCELED
 
 
 def _cause(event: dg.DagsterEvent) -> str:

@@ -1,4 +1,4 @@
-"""The two papers' reproductions. No sensor or schedule launches them."""
+"""The two papers' reproductions. They run only when chosen: no sensor, schedule or backfill starts one."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from iact_assets.defs.jobs import TAKES_TURNS
 from iact_assets.defs.metadata import displayed, results_overview, schema_metadata
 from iact_assets.defs.resources import Home
+from iact_assets.defs.run_history import is_in_backfill
 from iact_assets.learning.papers.settings import CtaSettings, DataName, PaperSettings, TaigaSettings
 from iact_assets.pipeline.engine.step import run_step
 from iact_assets.pipeline.papers.steps import DESCRIPTIONS, job_name, reproduction_step, step_name
@@ -57,6 +58,8 @@ def cta_reproduction(context: dg.AssetExecutionContext, config: CtaConfig, home:
 
 
 def _reproduce(context: dg.AssetExecutionContext, home: Home, settings: PaperSettings) -> dg.MaterializeResult:
+    if is_in_backfill(context.run):  # as "Materialize all" is
+        return dg.MaterializeResult(metadata={"computed": "nothing: it runs only when it is materialized by itself"})
     try:
         (result,) = run_step(home.layout, reproduction_step(settings, context.log.info), 0).results
     except StoreError as refusal:

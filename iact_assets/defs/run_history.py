@@ -16,6 +16,11 @@ _UNFINISHED = [_Status.QUEUED, _Status.NOT_STARTED, _Status.STARTING, _Status.ST
 _GRACE_S = {_Status.NOT_STARTED: 300, _Status.STARTING: 300, _Status.STARTED: 30, _Status.CANCELING: 30}
 
 
+def is_in_backfill(run: dg.DagsterRun) -> bool:
+    """A backfill counts every partition that it asked for and did not get as failed, with all that follows it."""
+    return "dagster/backfill" in run.tags
+
+
 def live_runs(instance: dg.DagsterInstance, layout: Layout) -> list[dg.DagsterRun]:
     """Unfinished runs. Those whose process was killed are marked as failed, since they cannot say so themselves."""
     live = []

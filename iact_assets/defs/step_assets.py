@@ -6,10 +6,11 @@ import dagster as dg
 
 from iact_assets.defs.file_assets import per_file_assets
 from iact_assets.defs.metadata import displayed, results_overview, schema_metadata
-from iact_assets.defs.partitions import intensity_cuts
+from iact_assets.defs.partitions import fault_of_cut, intensity_cuts
 from iact_assets.defs.resources import Home
+from iact_assets.defs.run_history import is_in_backfill
 from iact_assets.pipeline.engine.graph import STEPS
-from iact_assets.pipeline.engine.step import Step, run_step
+from iact_assets.pipeline.engine.step import Step, StepOutcome, run_step
 from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import Result
 
@@ -33,12 +34,17 @@ def _asset_for(step: Step) -> dg.AssetsDefinition:
     )
     def asset(context: dg.AssetExecutionContext, home: Home) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         partition = context.partition_key if step.is_per_cut else None
-        outcome = run_step(home.layout, step, int(partition or 0))
+        fault = fault_of_cut(home.snapshot(), partition) if partition else None
+        if fault and not is_in_backfill(context.run):
+            raise dg.Failure(fault, allow_retries=False)
+        outcome = StepOutcome([], 0) if fault else run_step(home.layout, step, int(partition or 0))
         if results := outcome.results:
             overview = step.overview(results) if step.overview else results_overview(home.snapshot(), results)
             state = f"{outcome.n_computed} of {len(results)} results" if outcome.n_computed else "nothing: up to date"
             version = dg.DataVersion(fingerprint([result.fingerprint for result in results]))
             yield dg.MaterializeResult(metadata=displayed(overview | {"computed": state}), data_version=version)
+        elif is_in_backfill(context.run):
+            yield dg.MaterializeResult(metadata={"computed": f"nothing: {fault or f'it needs {step.needs}'}"})
         else:
             reason = f"Nothing to do: it needs {step.needs}."
             context.log.info(f"{step.name}: {reason}")

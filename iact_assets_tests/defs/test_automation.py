@@ -86,6 +86,17 @@ def test_a_name_that_cannot_be_stored_does_not_hold_up_the_others(home):
     assert len(Daemon(home).tick(new_files).run_requests) == 1
 
 
+def test_the_night_asks_for_a_run_for_each_cut(trained_home):
+    trained_home.configure(QUICK_SETTINGS.replace("[50]", "[50, 60]"))
+    trained_home.iact("run")
+    daemon = Daemon(trained_home)
+    schedule = daemon.definitions.resolve_schedule_def("nightly_refinement")
+    with dg.build_schedule_context(
+        daemon.instance, resources=daemon.definitions.resources, repository_def=daemon.definitions.get_repository_def()
+    ) as context:
+        assert [request.partition_key for request in schedule.evaluate_tick(context).run_requests] == ["50", "60"]
+
+
 def test_iact_ui_refuses_a_bad_cron_line_which_does_not_keep_the_definitions_from_loading(home):
     home.configure("[automation]\nnightly_cron = '0 25 * * *'")
     assert [schedule.cron_schedule for schedule in definitions_for(home.root).schedules] == ["0 2 * * *"]

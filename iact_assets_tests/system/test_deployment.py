@@ -10,6 +10,7 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from string import Template
@@ -69,6 +70,7 @@ def start_postgres(stopping, folder, password):
     options = ["--username=iact", "--auth=scram-sha-256", f"--pwfile={folder / 'password'}", "--no-sync", "-E", "UTF8"]
     subprocess.run([program("initdb"), data, *options], check=True, capture_output=True, **as_owner)
     server = [program("postgres"), "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
+    server += ["-c", "timezone=America/Santiago"]
     stopping.enter_context(running(server, folder / "postgres.log", **as_owner))
     address = {"host": "127.0.0.1", "port": port, "user": "iact", "password": password}
 
@@ -170,6 +172,9 @@ def test_the_daemon_and_the_command_line_share_one_history_in_postgresql(deploym
     wait_for(lambda: len(ingests()) >= 2 and set(ingests()) == {"SUCCESS"}, "the second run")
     assert rows(deployment.home, "SELECT status, n_read FROM files") == [("ok", 20)] * 2
     assert not (deployment.home / "dagster").exists()
+    runs = deployment.ui.graphql("{ runsOrError { ... on Runs { results { creationTime updateTime } } } }")
+    times = [time_s for run in runs["runsOrError"]["results"] for time_s in run.values()]
+    assert times == pytest.approx([time.time()] * len(times), abs=1800), "the server's time zone must not matter"
 
 
 def test_there_is_no_default_password(tmp_path):
@@ -212,6 +217,5 @@ def test_the_units_are_valid(tmp_path):
 
 def test_the_deployed_instance_differs_from_the_local_one_only_in_its_storage():
     deployed, local = (yaml.safe_load((folder / "dagster.yaml").read_text()) for folder in (DEPLOY, CHECKOUT))
-    del local["instance_class"]  # our SQLite storage
     assert deployed == local | {"storage": deployed["storage"]}
     assert local["telemetry"] == {"enabled": False}

@@ -1,0 +1,28 @@
+"""The few files that Dagster is told about. No question here has an answer that grows with the analysis."""
+
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest.files import has_given_up, stamp_of, status_of
+
+SHOWN_OF_A_DELIVERY = 50
+MOST_PROBLEM_FILES = 10
+
+
+def is_usable(snapshot: Snapshot, file_id: str) -> bool:
+    """Whether it has results, or waits to be read again."""
+    record = snapshot.ledger.files.get(file_id)
+    return record is not None and record.ingested is not None and not record.withdrawn
+
+
+def latest_files(snapshot: Snapshot) -> list[str]:
+    return list(snapshot.files)[-SHOWN_OF_A_DELIVERY:]
+
+
+def problem_files(snapshot: Snapshot) -> dict[str, str]:
+    """The latest files that are refused or given up on, each with its path and the cause."""
+    problems = {}
+    for record in snapshot.ledger.files.values():
+        status, error = status_of(snapshot, record)
+        is_final = status == "refused" or (status == "failed" and has_given_up(snapshot, record))
+        if is_final and stamp_of(snapshot.path_of(record)):
+            problems[record.file_id] = f"{snapshot.path_of(record)}: {error}"
+    return dict(list(problems.items())[-MOST_PROBLEM_FILES:])
