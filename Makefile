@@ -3,15 +3,18 @@ BIN := .venv/bin
 IN_PARALLEL := --numprocesses 2 --dist loadfile
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
+# cuda where there is an NVIDIA card, or where .venv has that build already, as on a cluster's login node.
+DEVICE ?= $(if $(wildcard /proc/driver/nvidia/gpus/* /usr/lib/wsl/lib/libcuda.so* .venv/lib/*/site-packages/nvidia),cuda,cpu)
+# Where PyTorch's CPU build comes from. Empty: take the build that pip's own index has.
+TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
+
 .PHONY: install demo test lint pytest test-system soak bench bench-accuracy
 
 install: .venv/installed
 
 .venv/installed: requirements.lock pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit("Python 3.14 is needed; try make PYTHON=python3.14" if sys.version_info[:2] != (3, 14) else 0)'
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.lock
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	PYTHON='$(PYTHON)' DEVICE='$(DEVICE)' TORCH_CPU_INDEX='$(TORCH_CPU_INDEX)' deploy/install-locked .venv
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
 demo: install

@@ -3,13 +3,13 @@
 #   docker build -f deploy/Dockerfile -t iact-assets --build-arg DEVICE=cuda .
 ARG DEVICE=cpu
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
 WORKDIR /usr/src/iact-assets
 COPY requirements.lock .
 
 FROM base AS cpu
-RUN pip install --no-deps --index-url https://download.pytorch.org/whl/cpu "$(grep '^torch==' requirements.lock)"
+RUN pip install --no-deps --index-url https://download.pytorch.org/whl/cpu "$(grep '^torch==' requirements.lock)+cpu"
 
 # The usual build of PyTorch brings its own CUDA libraries; the host provides only the driver.
 FROM base AS cuda
