@@ -61,7 +61,7 @@ class Bench:
     ) -> Model:
         self.say(f"{experiment}: training '{name}' on {len(train):,} images")
         resume = self.resume_dir and self.resume_dir / xxhash.xxh3_64_hexdigest(f"{experiment}/{name}".encode())
-        settings = replace(settings, batch_size=BATCH_SIZE)
+        settings = replace(settings, batch_size=settings.batch_size or BATCH_SIZE)
         model = train_model(self.images, train, validation, settings, tasks=(task,), resume_dir=resume)
         self.findings.state_training(experiment, name, model.history, len(train))
         return uncalibrated(model)

@@ -1,6 +1,7 @@
 """The experiments of Riquelme et al., ICPRAM 2023, doi:10.5220/0011611500003411."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,10 +19,11 @@ from iact_assets.learning.papers.settings import (
     CTA_PROTONS_PER_GAMMA,
     CtaSettings,
 )
-from iact_assets.learning.refinement.self_training import confident_labels, fine_tune, self_train
+from iact_assets.learning.refinement.self_training import confident_labels, fine_tune, with_labels
 from iact_assets.learning.refinement.settings import RefinementSettings
 from iact_assets.science.arrays import FloatArray, IntArray
 from iact_assets.science.columns import TEST, TRAIN, VALIDATION
+from iact_assets.science.images import ImageSet
 from iact_assets.science.labels import MIN_TRAIN_IMAGES, missing_labels
 
 ALPHAS = (0.5, 0.8, 0.9, 0.95)
@@ -35,7 +37,7 @@ _AT_ARGMAX = {
 }
 
 
-def reproduce_cta(bench: Bench, settings: CtaSettings) -> Findings:
+def reproduce_cta(bench: Bench, settings: CtaSettings, alphas: Sequence[float] = ALPHAS) -> Findings:
     """The three training sets are nested, so the first experiment's control is the second's supervised network."""
     every = bench.mixture(TRAIN, CTA_LOWEST_PE)
     bright = bench.mixture(TRAIN, CTA_BRIGHT_PE, most=round(settings.size * CTA_BRIGHT_IMAGES))
@@ -51,10 +53,10 @@ def reproduce_cta(bench: Bench, settings: CtaSettings) -> Findings:
 
     on_few = supervised("validation", "supervised", few, CTA_BRIGHT_PE)
     on_bright = supervised("validation", "control", bright, CTA_BRIGHT_PE)
-    _experiment(bench, "validation", on_few, on_bright, bright, CTA_BRIGHT_PE)
+    _experiment(bench, "validation", on_few, on_bright, bright, CTA_BRIGHT_PE, alphas)
     bench.findings.state_training("application", "supervised", on_bright.history, len(bright))
     on_every = supervised("application", "control", every, CTA_LOWEST_PE)
-    _latent_space(bench, _experiment(bench, "application", on_bright, on_every, every, CTA_LOWEST_PE))
+    _latent_space(bench, _experiment(bench, "application", on_bright, on_every, every, CTA_LOWEST_PE, alphas))
     return bench.findings
 
 
@@ -68,18 +70,25 @@ def _held_out(bench: Bench, split: int, lowest_pe: int) -> IntArray:
     return bench.mixture(split, lowest_pe, CTA_PROTONS_PER_GAMMA)
 
 
-def _experiment(bench: Bench, name: str, teacher: Model, control: Model, unlabelled: IntArray, lowest_pe: int) -> Model:
+def _experiment(
+    bench: Bench,
+    name: str,
+    teacher: Model,
+    control: Model,
+    unlabelled: IntArray,
+    lowest_pe: int,
+    alphas: Sequence[float],
+) -> Model:
     """Returns the self-trained network, or the teacher if it is sure of too few images."""
     validation, test = (_held_out(bench, split, lowest_pe) for split in (VALIDATION, TEST))
     models, findings = {"supervised": teacher}, bench.findings
-    if student := _best_student(bench, name, teacher, unlabelled, validation):
+    if student := _best_student(bench, name, teacher, unlabelled, validation, alphas):
         models["self-trained"] = student
     else:
         findings.notes.append(f"Left out: self-training in the {name} experiment, with too few labels of one class.")
     models["control"] = control
     bench.say(f"{name}: one epoch on the true labels")
-    one_epoch = fine_tune(teacher, bench.images, unlabelled, validation, RefinementSettings(epochs=1))
-    models["one epoch on true labels"] = uncalibrated(one_epoch)
+    models["one epoch on true labels"] = _after_one_epoch(teacher, bench.images, unlabelled, validation)
 
     tested = bench.classes(TEST, test)
     answers = {label: _gammaness(bench, model, test) for label, model in models.items()}
@@ -93,11 +102,13 @@ def _experiment(bench: Bench, name: str, teacher: Model, control: Model, unlabel
     return student or teacher
 
 
-def _best_student(bench: Bench, name: str, teacher: Model, unlabelled: IntArray, validation: IntArray) -> Model | None:
+def _best_student(
+    bench: Bench, name: str, teacher: Model, unlabelled: IntArray, validation: IntArray, alphas: Sequence[float]
+) -> Model | None:
     """The grid search for alpha, by F1 on the validation images."""
     findings, tuned, truth = bench.findings, bench.classes(VALIDATION, validation), bench.classes(TRAIN, unlabelled)
     gammaness, students = _gammaness(bench, teacher, unlabelled), []
-    for alpha in ALPHAS:
+    for alpha in alphas:
         # The truth judges the labels here; the students never see it.
         labels, where = confident_labels(gammaness, np.arange(len(unlabelled)), alpha), Place("alpha", alpha)
         findings.state(name, "self-trained", {"labelled_share": len(labels.rows) / len(unlabelled)}, where)
@@ -107,8 +118,8 @@ def _best_student(bench: Bench, name: str, teacher: Model, unlabelled: IntArray,
         purity = measures.purity_at_1_in_1000(truth.truth, gammaness > alpha)
         findings.state(name, "self-trained", {"label_accuracy": right, "purity_at_1_in_1000": purity}, where)
         bench.say(f"{name}: self-training with alpha {alpha} on {len(labels.rows):,} images")
-        recipe = RefinementSettings(confidence=alpha, epochs=1)
-        student = uncalibrated(self_train(teacher, bench.images, unlabelled, validation, recipe)[0])
+        labels = labels._replace(rows=unlabelled[labels.rows])
+        student = _after_one_epoch(teacher, with_labels(bench.images, labels), labels.rows, validation)
         is_kept = _gammaness(bench, student, validation) > 0.5
         findings.measure(name, "self-trained", {"f1": measures.f1}, tuned, is_kept, place=where)
         students.append((measures.f1(tuned.truth, is_kept), alpha, len(labels.rows), student))
@@ -117,6 +128,10 @@ def _best_student(bench: Bench, name: str, teacher: Model, unlabelled: IntArray,
     _, alpha, n_labelled, student = max(students, key=lambda entry: entry[:2])
     findings.state(name, "self-trained", {"alpha": alpha, "n_train": n_labelled})
     return student
+
+
+def _after_one_epoch(teacher: Model, images: ImageSet, rows: IntArray, validation: IntArray) -> Model:
+    return uncalibrated(fine_tune(teacher, images, rows, validation, RefinementSettings(epochs=1)))
 
 
 def _gammaness(bench: Bench, model: Model, rows: IntArray) -> FloatArray:
