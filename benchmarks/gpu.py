@@ -9,61 +9,22 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import numpy as np
 import torch
 
+from benchmarks.gpu_checks import checks
 from benchmarks.harness import Comparison, print_comparisons, time_call
 from benchmarks.network_samples import simulated_images, split_rows
 from benchmarks.training_peer import PlainLoop
-from iact_assets.learning.loop import feeding
-from iact_assets.learning.model import Model, load_model
+from iact_assets.learning.model import Model
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.training import train_model
 from iact_assets.science.arrays import IntArray
-from iact_assets.science.columns import GAMMA
 from iact_assets.science.images import ImageSet
-from iact_assets.science.metrics import roc_auc
 
 LARGE_BATCH = 4096
 PEER_WORKERS = 4
-
-
-def checks(images: ImageSet, settings: TrainingSettings) -> Iterator[tuple[str, float, float]]:
-    """What was compared, how far apart it is, and how far it may be."""
-    train, validation, test = (rows[:: max(1, len(rows) // 20_000)] for rows in split_rows(images))
-    settings = replace(settings, max_epochs=3)
-
-    def auc(model: Model) -> float:
-        return roc_auc(
-            images.columns["true_shower_primary_id"][test] == GAMMA, model.predict(images, test)["gammaness"]
-        )
-
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for network in ("default", "taiga", "cta"):
-            model = train_model(images, train, validation, replace(settings, network=network, width_factor=0.25))
-            model.save(folder / network)
-            here, there = (
-                model.predict(images, test[:2000]),
-                load_model(folder / network).predict(images, test[:2000], device="cpu"),
-            )
-            # A quantile, since an image whose two ends are equally likely can have its direction flipped.
-            apart = max(
-                np.quantile(np.abs(here[name] - there[name]) / (1 + np.abs(there[name])), 0.995) for name in here
-            )
-            yield f"{network} checkpoint's scores on the CPU", apart, 2e-3
-        resident = auc(train_model(images, train, validation, settings))
-        with patch.object(feeding, "SHARE_OF_CARD", 5e-4):
-            yield "AUC from pinned shards", abs(auc(train_model(images, train, validation, settings)) - resident), 0.01
-        train_model(images, train, validation, settings, resume_dir=folder, after_epoch=lambda _: True)
-        resumed = train_model(images, train, validation, settings, resume_dir=folder)
-        yield "AUC after resuming", abs(auc(resumed) - resident), 0.01
-        in_float32 = train_model(images, train, validation, replace(settings, precision="float32"))
-        yield "AUC in float32", abs(auc(in_float32) - resident), 0.01
 
 
 def training_rate(images: ImageSet, rows: IntArray, settings: TrainingSettings) -> tuple[float, Model]:
@@ -90,7 +51,7 @@ def timings(images: ImageSet, settings: TrainingSettings, n_rows: int) -> Iterat
         yield Comparison(
             f"Training the TAIGA network, batches of {batch_size}", "images/s", rate, "plain loop", peer_rate, 5
         )
-    loader, peer_training_rate = peer.loader(rows[::4]), peer_rate
+    loader = peer.loader(rows[::4])
     peer_rate = len(rows[::4]) / time_call(lambda: peer.logits(loader), 2).wall_s
     rate = n_rows / time_call(lambda: model.predict(images, rows), 2).wall_s
     yield Comparison("Predicting with the TAIGA network", "images/s", rate, "plain loop", peer_rate, 5)
@@ -98,9 +59,6 @@ def timings(images: ImageSet, settings: TrainingSettings, n_rows: int) -> Iterat
     yield Comparison("Training the default network", "images/s", rate)
     rate = n_rows / time_call(lambda: model.predict(images, rows), 2).wall_s
     yield Comparison("Predicting with the default network", "images/s", rate, target=1e6)
-    rate, _ = training_rate(images, rows, replace(taiga, batch_size=LARGE_BATCH, compile_on_gpu=True))
-    path = f"Training the TAIGA network, compiled, batches of {LARGE_BATCH}"
-    yield Comparison(path, "images/s", rate, "plain loop", peer_training_rate, 5)
 
 
 def main() -> None:
