@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import h5py
 import numpy as np
 
-from iact_assets.readers.ctapipe_pointing import Pointing, unix_times
+from iact_assets.readers.ctapipe_pointing import Pointing
+from iact_assets.readers.ctapipe_times import unix_times
 from iact_assets.readers.hdf5_images import ID_COLUMNS, image_blocks, is_rounded
 from iact_assets.readers.hdf5_instrument import Instrument
 from iact_assets.readers.hdf5_lookup import EventLookup
-from iact_assets.readers.hdf5_tables import Table, attribute, find_table, tables_in
+from iact_assets.readers.hdf5_tables import Table, attribute, find_node, find_table, tables_in
 from iact_assets.readers.limits import rows_per_batch
 from iact_assets.readers.simulations import with_derived_truth
 from iact_assets.readers.stored_parameters import NO_IMAGES_NOTE, ctapipe_column_names, stored_parameters
@@ -31,8 +32,8 @@ def read_batches(file: h5py.File, info: FileInfo) -> Iterator[EventBatch]:
     instrument, events = Instrument(file, info), _ArrayEvents(file, info)
     images = tables_in(file, "dl1/event/telescope/images")
     parameters = {} if images else tables_in(file, "dl1/event/telescope/parameters")
-    if not images and not parameters and events.n_triggers:
-        raise ValueError("holds triggers, but no images or image parameters; run ctapipe-process with --write-images")
+    if not images and not parameters and (events.n_events or find_node(file, "dl2/event") is not None):
+        raise ValueError("holds events, but no images or image parameters; run ctapipe-process with --write-images")
     for table in images.values():
         events.start(table)
         info.rounded_images |= is_rounded(table)
@@ -42,6 +43,7 @@ def read_batches(file: h5py.File, info: FileInfo) -> Iterator[EventBatch]:
         events.start(table)
         info.note(NO_IMAGES_NOTE)
         yield from _parameter_batches(table, instrument, events)
+    info.telescopes = instrument.telescopes()
 
 
 def _parameter_batches(table: Table, instrument: Instrument, events: _ArrayEvents) -> Iterator[EventBatch]:
@@ -61,7 +63,7 @@ class _ArrayEvents:
     def __init__(self, file: h5py.File, info: FileInfo) -> None:
         triggers = find_table(file, "dl1/event/subarray/trigger", "dl0/event/subarray/trigger")
         showers = find_table(file, "simulation/event/subarray/shower")
-        self.n_triggers = triggers.n_rows if triggers else 0
+        self.n_events = triggers.n_rows if triggers else 0
         self._info = info
         self._triggers = EventLookup(triggers) if triggers else None
         self._showers = EventLookup(showers) if showers else None

@@ -1,42 +1,23 @@
-"""Trigger times and telescope pointing in ctapipe's files."""
+"""Telescope pointing in ctapipe's files."""
 
-from functools import cache
+from functools import cache, cached_property
 
 import h5py
 import numpy as np
 
+from iact_assets.readers.ctapipe_times import unix_times
 from iact_assets.readers.hdf5_tables import Table, find_table
-from iact_assets.science.arrays import Columns, FloatArray, IntArray
-from iact_assets.science.file_facts import FileInfo
+from iact_assets.readers.plausible import known_pointing
+from iact_assets.readers.thrown import Direction, point_productions
+from iact_assets.readers.tracks import Track
+from iact_assets.science.arrays import Columns, FloatArray
+from iact_assets.science.file_facts import FileInfo, Target
+from iact_assets.science.sky import horizontal
 
-_UNIX_EPOCH_MJD = 40587
 _MAX_TRACK_POINTS = 200_000
 _ROWS_PER_READ = 100_000
-_ALTAZ_FRAME = 0
-
-
-def unix_times(table: Table, rows: np.ndarray, column: str) -> FloatArray:
-    """UTC. Data model 7 has seconds and quarter nanoseconds; earlier ones have a modified Julian date."""
-    stored = rows[column]
-    if stored.ndim == 2:
-        seconds, scale = np.where(stored[:, 0] > 0, stored[:, 0] + stored[:, 1] * 0.25e-9, np.nan), "tai"
-    else:
-        time_format = table.column_attribute(column, "TIME_FORMAT") or "mjd"
-        if time_format not in ("mjd", "unix", "unix_tai"):
-            raise ValueError(f"`{column}` of {table.name} has the time format {time_format}; expected mjd or unix")
-        seconds = (
-            (stored.astype(np.float64) - _UNIX_EPOCH_MJD) * 86400 if time_format == "mjd" else stored.astype(np.float64)
-        )
-        scale = {"unix": "utc", "unix_tai": "tai"}.get(time_format) or table.column_attribute(column, "TIME_SCALE")
-    return utc_from_tai(seconds) if str(scale).lower() == "tai" else seconds
-
-
-def utc_from_tai(unix_tai: FloatArray) -> FloatArray:
-    import erfa
-
-    leaps = erfa.leap_seconds.get()
-    starts = (sum(erfa.cal2jd(leaps["year"], leaps["month"], 1)[1:]) - _UNIX_EPOCH_MJD) * 86400 + leaps["tai_utc"]
-    return unix_tai - leaps["tai_utc"][np.maximum(np.searchsorted(starts, unix_tai, "right") - 1, 0)]
+_ALTAZ, _ICRS, _GALACTIC = range(3)
+_TRACKING, _DRIFTING = range(2)
 
 
 class Pointing:
@@ -45,55 +26,97 @@ class Pointing:
     def __init__(self, file: h5py.File, info: FileInfo, is_simulation: bool) -> None:
         self._file, self._info, self._is_simulation = file, info, is_simulation
         self._fixed, self._track = cache(self._read_fixed), cache(self._read_track)
+        if info.productions:
+            point_productions(info, {run: aim for run, aim in self._blocks.items() if not isinstance(aim, Target)})
+        self._run_aims = {run.obs_id: run.pointing_deg for run in info.productions}
 
     def columns(self, ids: Columns, times: FloatArray) -> Columns:
         alt_az = np.full((2, len(times)), np.nan)
-        for tel_id in np.unique(ids["tel_id"]).tolist():
-            rows = ids["tel_id"] == tel_id
-            alt_az[:, rows] = self._of_telescope(tel_id, ids["obs_id"][rows], times[rows])
+        pairs, pair_of_row = np.unique(ids["obs_id"] + 1j * ids["tel_id"], return_inverse=True)
+        for number, pair in enumerate(pairs.tolist()):
+            rows = pair_of_row == number
+            alt_az[:, rows] = np.reshape(self._of_run(int(pair.real), int(pair.imag), times[rows]), (2, -1))
         if np.isnan(alt_az).any():
             self._info.note("The pointing of some or all events is not recorded.")
         return {"pointing_alt": alt_az[0], "pointing_az": alt_az[1]}
 
-    def _of_telescope(self, tel_id: int, obs_ids: IntArray, times: FloatArray) -> FloatArray:
-        by_run = self._fixed(f"configuration/telescope/pointing/tel_{tel_id:03d}")
-        if not by_run and (track := self._track(tel_id)) is not None:
-            if self._is_simulation or track.shape[1] == 1:
-                # A simulation's pointing does not move: it has a row for each change.
-                return track[1:, np.maximum(np.searchsorted(track[0], times + 1e-3, "right") - 1, 0)]
-            alt, az = np.interp(times, track[0], track[1]), np.interp(times, track[0], track[2])
-            return np.array([alt, az % 360])
-        by_run = by_run or self._fixed("configuration/observation/observation_block")
-        runs, run_of_row = np.unique(obs_ids, return_inverse=True)
-        return np.array([by_run.get(run, (np.nan, np.nan)) for run in runs.tolist()])[run_of_row].T
+    def _of_run(self, obs_id: int, tel_id: int, times: FloatArray) -> FloatArray | Direction:
+        if fixed := self._fixed(tel_id).get(obs_id):
+            return fixed
+        track, block = self._track(tel_id), self._blocks.get(obs_id, (np.nan, np.nan))
+        if track is not None and self._is_simulation:
+            # The clocks of merged simulations overlap, and their tracks name no run.
+            alt, az = self._run_aims.get(obs_id, (None, None))
+            if len(self._run_aims) > 1 and alt is not None and az is not None:
+                return track.nearest_to(alt, az)
+            return track.last_set_before(times)
+        if track is not None and len(track.unix_s) > 1:
+            return track.at(times)
+        if not isinstance(block, Target):
+            return block if track is None or np.isfinite(block).all() else track.at(times)
+        alt_az, is_timed = np.full((2, len(times)), np.nan), np.isfinite(times)
+        if self._info.site is None:
+            self._info.note("The file gives the pointing on the sky, but no site to turn it into altitude and azimuth.")
+        elif not self._is_simulation:
+            self._info.note("The file has no pointing track; the telescope is taken to follow its observation block.")
+            alt_az[:, is_timed] = horizontal(block, self._info.site, times[is_timed])
+        return alt_az
 
-    def _read_fixed(self, path: str) -> dict[int, tuple[float, float]]:
-        if (table := find_table(self._file, path)) is None:
+    @cached_property
+    def _blocks(self) -> dict[int, Direction | Target]:
+        """By run: a fixed direction, or the point of the sky that was tracked."""
+        table = find_table(self._file, "configuration/observation/observation_block")
+        if table is None or "subarray_pointing_lat" not in table:
+            return {}
+        schedule = find_table(self._file, "configuration/observation/scheduling_block")
+        modes = {}
+        if schedule and "pointing_mode" in schedule and "sb_id" in table and not self._is_simulation:
+            modes = {int(row[schedule.require("sb_id")]): row["pointing_mode"] for row in schedule.read()}
+        rows = table.read()
+        aims: dict[int, Direction | Target] = {}
+        for row, lat, lon in zip(rows, *_alt_az(table, rows), strict=True):
+            frame = row["subarray_pointing_frame"] if "subarray_pointing_frame" in table else _ALTAZ
+            mode, obs_id = modes.get(int(row["sb_id"])) if modes else None, int(row[table.require("obs_id")])
+            # In the other two cases the block tells where the telescope pointed at some one moment.
+            if frame == _ALTAZ and mode != _TRACKING:
+                aims[obs_id] = (float(lat), float(lon))
+            elif frame in (_ICRS, _GALACTIC) and mode != _DRIFTING and np.isfinite(lat + lon):
+                aims[obs_id] = Target("pointing", *(_icrs_deg(lon, lat) if frame == _GALACTIC else (lon, lat)))
+        return aims
+
+    def _read_fixed(self, tel_id: int) -> dict[int, Direction]:
+        if (table := find_table(self._file, f"configuration/telescope/pointing/tel_{tel_id:03d}")) is None:
             return {}
         rows = table.read()
-        if "subarray_pointing_frame" in table:
-            rows = rows[rows["subarray_pointing_frame"] == _ALTAZ_FRAME]
-        return dict(zip(rows[table.require("obs_id")].tolist(), zip(*_alt_az(table, rows), strict=True), strict=True))
+        by_run = zip(rows[table.require("obs_id")].tolist(), *_alt_az(table, rows), strict=True)
+        return {obs_id: (alt, az) for obs_id, alt, az in by_run if np.isfinite(alt + az)}
 
-    def _read_track(self, tel_id: int) -> FloatArray | None:
-        """Rows of time, altitude and azimuth, in order of time. Very long tracks are thinned."""
+    def _read_track(self, tel_id: int) -> Track | None:
+        """Very long tracks are thinned."""
         paths = [f"{level}/monitoring/telescope/pointing/tel_{tel_id:03d}" for level in ("dl0", "dl1")]
         table = find_table(self._file, *paths, "dl1/monitoring/subarray/pointing")
         if table is None or not table.n_rows:
             return None
         time_column, stride = table.require("time", "telescopetrigger_time"), 1 + table.n_rows // _MAX_TRACK_POINTS
-        blocks = (
-            table.read(start, start + _ROWS_PER_READ)[::stride] for start in range(0, table.n_rows, _ROWS_PER_READ)
-        )
-        track = np.hstack([[unix_times(table, rows, time_column), *_alt_az(table, rows)] for rows in blocks])
-        track = track[:, np.isfinite(track[1:]).all(axis=0)]
+        pieces = []
+        for start in range(0, table.n_rows, _ROWS_PER_READ):
+            rows = table.read(start, start + _ROWS_PER_READ)
+            piece = np.array([unix_times(table, rows, time_column), *known_pointing(*_alt_az(table, rows))])
+            piece = piece[:, np.isfinite(piece[int(self._is_simulation) :]).all(axis=0)]
+            pieces.append(piece if stride == 1 else np.hstack([piece[:, :-1:stride], piece[:, -1:]]))
+        track = np.hstack(pieces)
         track = track[:, np.argsort(track[0], kind="stable")]
-        if not self._is_simulation:
-            track[2] = np.unwrap(track[2], period=360)
-        return track if track.size else None
+        return Track(track[0], track[1:]) if track.size else None
 
 
 def _alt_az(table: Table, rows: np.ndarray) -> tuple[FloatArray, FloatArray]:
     alt = table.require("telescope_pointing_altitude", "altitude", "array_altitude", "subarray_pointing_lat")
     az = table.require("telescope_pointing_azimuth", "azimuth", "array_azimuth", "subarray_pointing_lon")
     return table.quantity(rows, alt, "deg", assumed="rad"), table.quantity(rows, az, "deg", assumed="rad")
+
+
+def _icrs_deg(galactic_lon_deg: float, galactic_lat_deg: float) -> tuple[float, float]:
+    import erfa
+
+    ra, dec = np.degrees(erfa.g2icrs(np.radians(galactic_lon_deg), np.radians(galactic_lat_deg)))
+    return float(ra), float(dec)

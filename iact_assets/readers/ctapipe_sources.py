@@ -11,14 +11,15 @@ import astropy.units as u
 import numpy as np
 from astropy.utils import iers
 from ctapipe.calib import CameraCalibrator
-from ctapipe.containers import ArrayEventContainer
+from ctapipe.containers import ArrayEventContainer, CoordinateFrameType
 from ctapipe.coordinates import CameraFrame, EngineeringCameraFrame
 from ctapipe.instrument import SubarrayDescription
 from ctapipe.io import DataLevel, EventSource, SimTelEventSource
 
 from iact_assets.readers.limits import rows_per_batch
-from iact_assets.readers.simulations import production_from, with_derived_truth
-from iact_assets.readers.telescopes import CameraBuilder, site_at
+from iact_assets.readers.simulations import with_derived_truth
+from iact_assets.readers.telescopes import CameraBuilder, list_telescopes, site_at
+from iact_assets.readers.thrown import point_productions, production_from
 from iact_assets.science.camera import Camera
 from iact_assets.science.columns import EVENT_COLUMNS, UNKNOWN
 from iact_assets.science.events import EventBatch
@@ -74,6 +75,8 @@ def _batches(source: EventSource, info: FileInfo) -> Iterator[EventBatch]:
             yield from (_batch(camera, images) for camera, images in waiting.items())
             waiting, n_waiting = defaultdict(list), 0
     yield from (_batch(camera, images) for camera, images in waiting.items())
+    positions_m = {int(tel_id): position.to_value(u.m) for tel_id, position in source.subarray.positions.items()}
+    info.telescopes = list_telescopes(positions_m, camera_of)
 
 
 def _read_header(source: EventSource, info: FileInfo) -> None:
@@ -82,6 +85,12 @@ def _read_header(source: EventSource, info: FileInfo) -> None:
     for obs_id, config in (source.simulation_config or {}).items() if source.is_simulation else ():
         if config is not None and config.n_showers > 0:
             info.productions.append(production_from(obs_id, partial(_value_in, config)))
+    fixed = {
+        obs_id: (_value_in(block, "subarray_pointing_lat", "deg"), _value_in(block, "subarray_pointing_lon", "deg"))
+        for obs_id, block in source.observation_blocks.items()
+        if block.subarray_pointing_frame is CoordinateFrameType.ALTAZ
+    }
+    point_productions(info, fixed)
 
 
 def _value_in(container: Any, field: str, unit: str) -> float:

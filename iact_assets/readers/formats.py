@@ -7,6 +7,7 @@ from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from iact_assets.readers.thrown import count_from_histograms
 from iact_assets.science.events import EventBatch
 from iact_assets.science.file_facts import FileInfo
 
@@ -75,7 +76,13 @@ def reader_for(path: Path) -> Reader:
 def _read_simtel(path: Path, info: FileInfo, particle: str | None) -> Iterator[EventBatch]:
     from iact_assets.readers.eventio_check import check_eventio
 
-    check_eventio(path, info)
+    blocks = check_eventio(path, info)
     from iact_assets.readers.ctapipe_sources import read_simtel
 
-    return read_simtel(path, info, particle)
+    try:
+        yield from read_simtel(path, info, particle)
+    except (AttributeError, LookupError, RuntimeError) as error:
+        if lacks := blocks.lacks():
+            raise ValueError(f"is a sim_telarray file that ctapipe cannot read: it lacks {lacks}") from error
+        raise
+    count_from_histograms(info, [(run.obs_id, blocks.n_thrown) for run in info.productions[:1]])

@@ -9,7 +9,7 @@ import numpy as np
 
 from iact_assets.readers import ctapipe_dl1, lstchain_dl1
 from iact_assets.readers.hdf5_tables import Table, attribute, find_node, find_table
-from iact_assets.readers.simulations import production_from
+from iact_assets.readers.thrown import count_from_histograms, production_from
 from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.events import EventBatch
 from iact_assets.science.file_facts import FileInfo, Target
@@ -48,6 +48,21 @@ def _read_header(file: h5py.File, info: FileInfo) -> None:
             info.productions.append(production_from(obs_id, partial(_value_in, runs, run)))
     except ValueError as error:
         info.note(f"Thrown showers are not counted: {error}.")
+    histograms = find_table(file, "simulation/service/shower_distribution", "simulation/thrown_event_distribution")
+    if histograms is not None:
+        count_from_histograms(info, _entries(histograms, [run.obs_id for run in info.productions]))
+
+
+def _entries(histograms: Table, obs_ids: list[int]) -> list[tuple[int, int]]:
+    """Each histogram's run and count. Where they name none of the runs, they follow the order of the headers."""
+    found = []
+    for row in (histograms.read(number, number + 1)[0] for number in range(histograms.n_rows)):
+        column = histograms.first_of("n_entries", "num_entries")
+        count = row[column] if column and row[column] > 0 else np.nansum(row[histograms.require("histogram")])
+        found.append((int(row["obs_id"]) if "obs_id" in histograms else UNKNOWN, int(count)))
+    if len(found) == len(obs_ids) and not {obs_id for obs_id, _ in found} & set(obs_ids):
+        return [(obs_id, count) for obs_id, (_, count) in zip(obs_ids, found, strict=True)]
+    return found
 
 
 def _value_in(runs: Table, run: np.ndarray, field: str, unit: str) -> float:

@@ -7,11 +7,11 @@ import h5py
 import numpy as np
 
 from iact_assets.readers.hdf5_tables import Table, find_table
-from iact_assets.readers.telescopes import CameraBuilder, site_at
+from iact_assets.readers.telescopes import CameraBuilder, list_telescopes, site_at
 from iact_assets.science.arrays import Columns, FloatArray, take_rows
 from iact_assets.science.camera import Camera
 from iact_assets.science.events import EventBatch
-from iact_assets.science.file_facts import FileInfo
+from iact_assets.science.file_facts import ArrayTelescope, FileInfo
 
 _ROOTS = ("configuration/instrument", "instrument")
 
@@ -31,6 +31,14 @@ class Instrument:
     @property
     def tel_ids(self) -> list[int]:
         return list(self._telescopes)
+
+    def telescopes(self) -> list[ArrayTelescope]:
+        rows = self._layout.read()
+        positions_m = np.full((len(rows), 3), np.nan)
+        for axis, name in enumerate("xyz"):
+            if column := self._layout.first_of(f"pos_{name}", f"tel_pos_{name}"):
+                positions_m[:, axis] = self._layout.quantity(rows, column, "m")
+        return list_telescopes(dict(zip(rows["tel_id"].tolist(), positions_m, strict=True)), self.camera)
 
     def turn_deg(self, tel_id: int) -> float:
         return float(self._geometry(tel_id).meta("CAM_ROT") or 0)

@@ -11,6 +11,8 @@ from iact_assets.readers.errors import BadFileError
 from iact_assets.readers.formats import reader_for
 from iact_assets.readers.naming import PRIMARY_IDS, particle_from_name
 from iact_assets.readers.pedestals import with_pedestals
+from iact_assets.readers.plausible import with_plausible_values
+from iact_assets.readers.thrown import RunsSeen, point_productions
 from iact_assets.science.arrays import IntArray
 from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.events import EventBatch
@@ -56,30 +58,27 @@ def refusing(path: Path) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error) if type(error) is ValueError else f"cannot be read ({type(error).__name__}: {error})"
+        if isinstance(error, StopIteration) or isinstance(error.__cause__, StopIteration):
+            cause = "ends before all that its header announces; it is cut short or was written incompletely"
         raise BadFileError(path, " ".join(cause.split())[:500]) from error
 
 
 def _read(path: Path, info: FileInfo, particle: str | None) -> Generator[EventBatch]:
     with refusing(path):
-        primaries: dict[int, int] = {}
-        for batch in with_pedestals(reader_for(path)(path, info, particle), info):
+        runs = RunsSeen()
+        for batch in with_pedestals(with_plausible_values(reader_for(path)(path, info, particle), info), info):
             if "true_shower_primary_id" in batch.columns:
                 _check_particle(batch.columns["true_shower_primary_id"], particle)
-                primaries |= _primaries_by_run(batch) if info.productions else {}
+                if info.productions:
+                    runs.add(batch.event_columns())
             yield batch
-        _name_primaries(info, primaries, path, particle)
+        _name_primaries(info, runs.primaries, path, particle)
+        point_productions(info, runs.pointings())
 
 
 def _check_particle(recorded: IntArray, particle: str | None) -> None:
     if particle is not None and len(others := recorded[~np.isin(recorded, (UNKNOWN, PRIMARY_IDS[particle]))]):
         raise ValueError(f"the particle was given as {particle}, but the file records primary {others[0]}")
-
-
-def _primaries_by_run(batch: EventBatch) -> dict[int, int]:
-    primary_ids = batch.columns["true_shower_primary_id"]
-    rows = np.flatnonzero(primary_ids != UNKNOWN)
-    runs, first = np.unique(batch.columns["obs_id"][rows], return_index=True)
-    return dict(zip(runs.tolist(), primary_ids[rows[first]].tolist(), strict=True))
 
 
 def _name_primaries(info: FileInfo, primaries: dict[int, int], path: Path, particle: str | None) -> None:

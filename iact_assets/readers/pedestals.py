@@ -59,7 +59,10 @@ def with_pedestals(batches: Iterable[EventBatch], info: FileInfo) -> Iterator[Ev
             if tel_id not in telescopes or telescopes[tel_id].obs_id != obs_id:
                 telescopes[tel_id] = _Telescope(obs_id)
             telescope = telescopes[tel_id]
-            if (is_pedestal := np.isin(batch.columns["event_type"], PEDESTAL_EVENT_TYPES)).any():
+            is_pedestal = np.isin(batch.columns["event_type"], PEDESTAL_EVENT_TYPES)
+            if batch.is_impossible is not None:
+                is_pedestal &= ~batch.is_impossible
+            if is_pedestal.any():
                 telescope.waiting.append(batch.charge_pe[is_pedestal])
                 telescope.measure(_EVENTS_PER_MEASUREMENT)
             held.append((batch, telescope))

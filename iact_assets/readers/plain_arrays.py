@@ -13,7 +13,10 @@ from numpy.lib import format as npy
 
 from iact_assets.readers.limits import check_image_count, check_whole_array, rows_per_batch
 from iact_assets.readers.naming import PRIMARY_IDS, stated_primary_id
-from iact_assets.science.arrays import Columns
+from iact_assets.readers.plausible import check_camera
+from iact_assets.readers.simulations import with_true_field_position
+from iact_assets.readers.telescopes import list_telescopes
+from iact_assets.science.arrays import Columns, FloatArray
 from iact_assets.science.camera import MAX_PIXELS, Camera
 from iact_assets.science.columns import EVENT_COLUMNS, UNKNOWN
 from iact_assets.science.events import EventBatch
@@ -21,10 +24,13 @@ from iact_assets.science.file_facts import FileInfo
 from iact_assets.science.known_cameras import known_type_of
 
 _REQUIRED = ("image", "pix_x", "pix_y", "focal_length")
-_OPTIONAL = ("peak_time", *EVENT_COLUMNS)
+_POSITIONS = ("tel_pos_x", "tel_pos_y", "tel_pos_z")
+_PER_IMAGE = (*EVENT_COLUMNS, *_POSITIONS)
+_OPTIONAL = ("peak_time", *_PER_IMAGE)
 _LARGEST_UNCHECKED_BYTES = 2**30
 _MAX_COMPRESSION = 500
-_MAX_REACH_DEG = 45
+_FEWEST_PE_PER_TEV_M2 = 0.01
+_IMAGES_SAMPLED = 500
 
 
 class _Array:
@@ -62,7 +68,7 @@ def read_events(path: Path, info: FileInfo, particle: str | None) -> Iterator[Ev
         arrays = _open_arrays(path, stack, info)
         camera = _camera(arrays)
         n_images = _check_shapes(arrays, camera)
-        for_all = {name: array.take(1) for name, array in arrays.items() if name in EVENT_COLUMNS and array.size == 1}
+        for_all = {name: array.take(1) for name, array in arrays.items() if name in _PER_IMAGE and array.size == 1}
         if "true_shower_primary_id" not in arrays:
             # Only a simulation takes its label from a name: observed runs are often filed under "gamma".
             primary_id = (
@@ -74,20 +80,54 @@ def read_events(path: Path, info: FileInfo, particle: str | None) -> Iterator[Ev
         if "peak_time" in arrays and arrays["peak_time"].shape != arrays["image"].shape:
             time_for_all = arrays.pop("peak_time").take(camera.n_pixels)
 
+        positions_m: dict[int, FloatArray] = {}
         step = rows_per_batch(camera.n_pixels)
         for start in range(0, n_images, step):
             shape = (min(step, n_images - start), camera.n_pixels)
             columns = {name: np.repeat(value, shape[0]) for name, value in for_all.items()}
-            columns |= {name: arrays[name].take(shape[0]) for name in arrays.keys() & EVENT_COLUMNS - for_all.keys()}
+            columns |= {name: arrays[name].take(shape[0]) for name in (arrays.keys() & _PER_IMAGE) - for_all.keys()}
+            columns = with_true_field_position(_checked(columns))
+            _take_positions(columns, positions_m)
             charge_pe, peak_time_ns = (
                 arrays[name].take(math.prod(shape)).reshape(shape).astype(np.float32) if name in arrays else None
                 for name in ("image", "peak_time")
             )
             if time_for_all is not None:
                 peak_time_ns = np.tile(time_for_all.astype(np.float32), (shape[0], 1))
-            yield EventBatch(
-                camera, _checked(columns) or {"event_id": np.full(shape[0], UNKNOWN)}, charge_pe, peak_time_ns
-            )
+            if start == 0 and "true_energy" in columns and charge_pe is not None:
+                _check_energy_unit(columns["true_energy"][:_IMAGES_SAMPLED], charge_pe[:_IMAGES_SAMPLED], camera)
+            yield EventBatch(camera, columns or {"event_id": np.full(shape[0], UNKNOWN)}, charge_pe, peak_time_ns)
+        info.telescopes = list_telescopes(positions_m, lambda tel_id: camera)
+
+
+def _check_energy_unit(energy_tev: FloatArray, charge_pe: FloatArray, camera: Camera) -> None:
+    """An image's ten brightest pixels hold about 0.1 to 10 p.e. for each TeV and m^2 of mirror."""
+    light_pe = np.sort(np.nan_to_num(charge_pe, posinf=0, neginf=0), axis=1)[:, -10:].sum(axis=1, dtype=np.float64)
+    is_judged = (light_pe > 30) & (energy_tev > 0)
+    if is_judged.sum() < 10:
+        return
+    mirror_m2 = np.pi * (camera.equivalent_focal_length_m / 1.2 / 2) ** 2
+    typical_tev, pe_per_tev = np.median(energy_tev[is_judged]), np.median(light_pe[is_judged] / energy_tev[is_judged])
+    if typical_tev > 10 and pe_per_tev < _FEWEST_PE_PER_TEV_M2 * mirror_m2:
+        raise ValueError(
+            f"its images are far too faint for a typical `true_energy` of {typical_tev:.3g} TeV; "
+            "give energies in TeV, not GeV, and charges in p.e."
+        )
+
+
+def _take_positions(columns: Columns, positions_m: dict[int, FloatArray]) -> None:
+    """Moves the telescopes' positions from `columns` to `positions_m`, by `tel_id`."""
+    given = {name: columns.pop(name) for name in _POSITIONS if name in columns}
+    if given and not {"tel_id", *_POSITIONS[:2]} <= {*columns, *given}:
+        raise ValueError("telescope positions need `tel_id`, `tel_pos_x` and `tel_pos_y`; `tel_pos_z` is 0 if left out")
+    if "tel_id" not in columns:
+        return
+    tel_ids = columns["tel_id"]
+    by_image = np.column_stack([given.get(name, np.full(len(tel_ids), 0 if given else np.nan)) for name in _POSITIONS])
+    for tel_id in np.unique(tel_ids[tel_ids != UNKNOWN]).tolist():
+        own = by_image[tel_ids == tel_id]
+        if not np.allclose(own, positions_m.setdefault(int(tel_id), own[0]), atol=0.01, equal_nan=True):
+            raise ValueError(f"telescope {tel_id:g} has more than one position; give each image that of its `tel_id`")
 
 
 def _open_arrays(path: Path, stack: ExitStack, info: FileInfo) -> dict[str, _Array]:
@@ -116,10 +156,7 @@ def _camera(arrays: dict[str, _Array]) -> Camera:
     if focal_length.size != 1:
         raise ValueError(f"`focal_length` has the shape {focal_length.shape}; give one number, in m")
     camera = Camera.from_positions("camera", x.take(x.size), y.take(y.size), float(focal_length.take(1)[0]))
-    if (reach_deg := np.hypot(camera.fov_lon_deg, camera.fov_lat_deg).max()) > _MAX_REACH_DEG:
-        raise ValueError(
-            f"its pixels reach {reach_deg:.0f} deg off axis; give `pix_x`, `pix_y` and `focal_length` in m"
-        )
+    check_camera(camera)
     known = known_type_of(camera)
     return replace(camera, name=known.name if known else f"{camera.pixel_shape}{camera.n_pixels}")
 
@@ -136,7 +173,7 @@ def _check_shapes(arrays: dict[str, _Array], camera: Camera) -> int:
     check_image_count(shape[0], "`image`")
     if "peak_time" in arrays and arrays["peak_time"].shape not in (shape, shape[1:]):
         raise ValueError(f"`peak_time` has the shape {arrays['peak_time'].shape} but `image` has {shape}.")
-    for name in arrays.keys() & EVENT_COLUMNS:
+    for name in arrays.keys() & _PER_IMAGE:
         if arrays[name].size != 1 and arrays[name].shape not in (shape[:1], (shape[0], 1)):
             raise ValueError(
                 f"`{name}` has the shape {arrays[name].shape}. Give one value for each of the {shape[0]} images, "
@@ -147,7 +184,7 @@ def _check_shapes(arrays: dict[str, _Array], camera: Camera) -> int:
 
 def _checked(columns: Columns) -> Columns:
     for name, values in columns.items():
-        if values.dtype.kind == "f" and EVENT_COLUMNS[name].dtype.startswith("int"):
+        if values.dtype.kind == "f" and name in EVENT_COLUMNS and EVENT_COLUMNS[name].dtype.startswith("int"):
             columns[name] = values = np.where(np.isnan(values), UNKNOWN, values)
             if not (np.isfinite(values) & (values == np.rint(values))).all():
                 raise ValueError(f"`{name}` holds values that are not whole numbers")

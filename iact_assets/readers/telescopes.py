@@ -1,13 +1,15 @@
 """Builds the cameras of one file, whatever its format."""
 
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from iact_assets.science.arrays import FloatArray
 from iact_assets.science.camera import SAME_FOCAL_LENGTH, Camera
-from iact_assets.science.file_facts import FileInfo, Site
-from iact_assets.science.known_cameras import known_cameras, known_type_of
+from iact_assets.science.file_facts import ArrayTelescope, FileInfo, Site
+from iact_assets.science.known_cameras import known_type_of
 
 
 class CameraBuilder:
@@ -48,19 +50,36 @@ class CameraBuilder:
             return replace(camera, effective_focal_length_m=effective_m)
         given_m = camera.equivalent_focal_length_m
         origin = "the equivalent length"
-        for known in known_cameras().values():
-            as_known = replace(camera, equivalent_focal_length_m=known.equivalent_focal_length_m)
-            if camera.pixel_order_in(known) is not None:
+        if known := known_type_of(camera):
+            if abs(given_m / known.equivalent_focal_length_m - 1) <= SAME_FOCAL_LENGTH:
                 camera = replace(camera, effective_focal_length_m=known.effective_focal_length_m)
                 origin = f"the known value for {known.name}"
-            elif abs(given_m / known.effective_focal_length_m - 1) < SAME_FOCAL_LENGTH and known_type_of(as_known):
+            else:
                 # Data model 3 has one column, and fills it with the effective length where there is one.
-                camera, origin = as_known, f"the one length given, which is {known.name}'s effective one"
+                camera = replace(camera, equivalent_focal_length_m=known.equivalent_focal_length_m)
+                origin = f"the one length given, which is {known.name}'s effective one"
         length_m = camera.effective_focal_length_m
         self._info.note(
             f"{camera.name} has no effective focal length in the file; angles use {origin}, {length_m:.7g} m."
         )
         return camera
+
+
+def list_telescopes(positions_m: Mapping[int, FloatArray], camera_of: Callable[[int], Camera]) -> list[ArrayTelescope]:
+    """From each telescope's (north, west, up). One whose camera cannot be built had no events, and is its own type."""
+    type_ids: dict[Camera, int] = {}
+    telescopes = []
+    for tel_id, position_m in sorted(positions_m.items()):
+        name, type_id = "", tel_id
+        with suppress(ValueError):
+            camera = camera_of(tel_id)
+            if camera not in type_ids:
+                alike = (type_ids[other] for other in type_ids if camera.pixel_order_in(other) is not None)
+                type_ids[camera] = next(alike, tel_id)
+            name, type_id = camera.name, type_ids[camera]
+        x_m, y_m, z_m = (round(float(metres), 3) if np.isfinite(metres) else None for metres in position_m)
+        telescopes.append(ArrayTelescope(tel_id, name, type_id, x_m, y_m, z_m))
+    return telescopes
 
 
 def unturned(x_m: FloatArray, y_m: FloatArray, turn_deg: float) -> tuple[FloatArray, FloatArray]:

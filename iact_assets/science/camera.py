@@ -1,5 +1,6 @@
 """A camera with its optics: where the pixels are, and which of them touch."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -14,6 +15,7 @@ PixelShape = Literal["hexagon", "square"]
 MAX_PIXELS = 65_535
 SAME_POSITION_M = 1e-3
 SAME_FOCAL_LENGTH = 0.01
+_FOCAL_LENGTH_PAIRS_M = ((28.0, 29.30565), (16.0, 16.44505))  # equivalent and effective, of the LST and the MST
 _AREA_PER_SQUARED_WIDTH = {"hexagon": np.sqrt(3) / 2, "square": 1.0}
 
 
@@ -21,7 +23,7 @@ _AREA_PER_SQUARED_WIDTH = {"hexagon": np.sqrt(3) / 2, "square": 1.0}
 class Camera:
     """Pixel centres in ctapipe's camera frame, with any camera rotation already applied.
 
-    Angles use the effective focal length. The equivalent one only tells telescope types apart.
+    Angles use the effective focal length. The equivalent one only helps to tell telescope types apart.
     """
 
     name: str
@@ -126,13 +128,20 @@ class Camera:
 
     def pixel_order_in(self, other: "Camera") -> IntArray | None:
         """For each of our pixels its number in `other`, or None if that is another telescope type."""
-        focal_ratio = self.equivalent_focal_length_m / other.equivalent_focal_length_m
-        if self.n_pixels != other.n_pixels or abs(focal_ratio - 1) > SAME_FOCAL_LENGTH:
+        if self.n_pixels != other.n_pixels or not self._has_optics_of(other):
             return None
         distances, order = KDTree(other.positions_m).query(self.positions_m)
         if distances.max() > SAME_POSITION_M or len(np.unique(order)) < self.n_pixels:
             return None
         return np.asarray(order)
+
+    def _has_optics_of(self, other: "Camera") -> bool:
+        """A file with a single focal length may give either kind."""
+        ours, theirs = ({camera.equivalent_focal_length_m, camera.effective_focal_length_m} for camera in (self, other))
+        if len(ours) == len(theirs) == 2:
+            return _any_alike([self.equivalent_focal_length_m], [other.equivalent_focal_length_m])
+        pairs = _FOCAL_LENGTH_PAIRS_M
+        return _any_alike(ours, theirs) or any(_any_alike(ours, pair) and _any_alike(theirs, pair) for pair in pairs)
 
     def to_dict(self) -> dict[str, object]:
         """Plain values for JSON; `from_dict` gives the same camera back."""
@@ -143,6 +152,10 @@ class Camera:
     def from_dict(cls, values: dict) -> "Camera":
         arrays = {name: np.array(value) for name, value in values.items() if isinstance(value, list)}
         return cls(**{**values, **arrays})
+
+
+def _any_alike(lengths_m: Collection[float], others_m: Collection[float]) -> bool:
+    return any(abs(length / other - 1) <= SAME_FOCAL_LENGTH for length in lengths_m for other in others_m)
 
 
 def _check_positions(positions_m: FloatArray) -> None:

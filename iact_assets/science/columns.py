@@ -20,6 +20,7 @@ class Column(NamedTuple):
 
 IDENTITY_COLUMNS = {
     "image_uid": Column("int64", "", "Key of the image, the same in every file that holds it"),
+    "event_uid": Column("int64", "", "Key shared by all telescopes of one array event; each reuse has its own"),
     "shower_uid": Column("int64", "", "Key shared by all telescopes and reuses of one shower"),
     "split": Column("int8", "", "train, validation or test, from a hash of the shower"),
 }

@@ -1,6 +1,7 @@
 """What readers and the simulator hand on: batches of camera images."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -40,15 +41,16 @@ class EventBatch:
     peak_time_ns: FloatArray | None = None
     already_cleaned: bool = False
     pedestals: Pedestals | None = None
+    is_impossible: BoolArray | None = None
+    """The images to drop for values that no telescope gives."""
 
     def __len__(self) -> int:
         return len(self.charge_pe if self.charge_pe is not None else next(iter(self.columns.values())))
 
     def take(self, rows: BoolArray | slice) -> "EventBatch":
-        charge_pe, peak_time_ns = (
-            None if values is None else values[rows] for values in (self.charge_pe, self.peak_time_ns)
-        )
-        return replace(self, columns=take_rows(self.columns, rows), charge_pe=charge_pe, peak_time_ns=peak_time_ns)
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in ("charge_pe", "peak_time_ns", "is_impossible")}
+        taken = {name: values[rows] for name, values in arrays.items() if values is not None}
+        return replace(self, columns=take_rows(self.columns, rows), **taken)
 
     def event_columns(self) -> Columns:
         """All of EVENT_COLUMNS in their declared types. Events with no type are showers."""

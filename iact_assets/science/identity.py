@@ -11,6 +11,8 @@ from iact_assets.science.arrays import Columns, FloatArray, IntArray
 from iact_assets.science.columns import UNKNOWN
 
 _SPLIT_EDGES_PERCENT = (70, 85)
+# Edges that fall on no round time. Stamps a microsecond apart straddle one in 1 of 1e9 events.
+_EPOCH_S, _EPOCH_START_S = 997.0, 0.41421356
 
 
 def identify(events: Columns, charge_pe: FloatArray | None) -> Columns:
@@ -23,8 +25,7 @@ def identify(events: Columns, charge_pe: FloatArray | None) -> Columns:
     energy, time = events["true_energy"], events["trigger_time"]
     has_energy, has_time = np.isfinite(energy), np.isfinite(time)
     has_event, has_shower = events["event_id"] != UNKNOWN, events["shower_id"] != UNKNOWN
-    # Single precision, as sim_telarray stores it, so that a file and its DL1 agree.
-    energy_bits = np.where(has_energy, energy, 0).astype(np.float32).view(np.int32)
+    energy_bits = _energy_bits(energy)
     milliseconds = np.rint(np.where(has_time & ~has_energy, time, 0) * 1e3).astype(np.int64)
     content = np.zeros(len(energy), np.uint64)
     if charge_pe is not None:
@@ -37,12 +38,34 @@ def identify(events: Columns, charge_pe: FloatArray | None) -> Columns:
     # With no shower number, reuses of a simulated shower still share its run and energy.
     shower_number = np.where(has_shower, events["shower_id"], np.where(has_energy, UNKNOWN, events["event_id"]))
     shower_uid = _hash(*origin, shower_number, np.where(has_shower | has_event | has_energy, 0, content))
-    return {"image_uid": image_uid, "shower_uid": shower_uid, "split": split_of(shower_uid)}
+    event_uid = event_uids({**events, "image_uid": image_uid})
+    return {"image_uid": image_uid, "event_uid": event_uid, "shower_uid": shower_uid, "split": split_of(shower_uid)}
+
+
+def event_uids(images: Columns) -> IntArray:
+    """From `image_uid` and EVENT_COLUMNS, so it can also be given to rows that were stored without it.
+
+    An array event is one run and event number. Since those get reused, the key adds the true energy, else the
+    997 s span that the trigger falls in: each telescope's own stamp differs a little. An image stands alone if
+    it has no telescope or event number, or nothing that tells its run.
+    """
+    energy, time = images["true_energy"], images["trigger_time"]
+    has_energy, has_time = np.isfinite(energy), np.isfinite(time)
+    epoch = np.floor((np.where(has_time & ~has_energy, time, 0) - _EPOCH_START_S) / _EPOCH_S).astype(np.int64)
+    can_join = (images["tel_id"] != UNKNOWN) & (images["event_id"] != UNKNOWN)
+    can_join &= (images["obs_id"] != UNKNOWN) | has_energy | has_time
+    origin = (images["obs_id"], images["true_shower_primary_id"], _energy_bits(energy))
+    return _hash(*origin, images["event_id"], epoch, np.where(can_join, 0, images["image_uid"]))
 
 
 def split_of(shower_uid: IntArray) -> IntArray:
     """TRAIN, VALIDATION or TEST, for 70%, 15% and 15% of showers."""
     return np.searchsorted(_SPLIT_EDGES_PERCENT, shower_uid % 100, side="right").astype(np.int8)
+
+
+def _energy_bits(energy_tev: FloatArray) -> IntArray:
+    """Single precision, as sim_telarray stores it, so that a file and its DL1 agree."""
+    return np.where(np.isfinite(energy_tev), energy_tev, 0).astype(np.float32).view(np.int32)
 
 
 def _hash(*fields: IntArray) -> IntArray:

@@ -24,6 +24,6 @@ OUTCOME_MEANINGS = {
     Outcome.CALIBRATION: "Pedestal, flat-field and other calibration events",
     Outcome.UNKNOWN_TYPE: "Events tagged neither as showers nor as calibration",
     Outcome.CLEANING: "Images with fewer than 3 pixels after cleaning",
-    Outcome.INVALID: "Images with an infinite charge or unusable parameters",
+    Outcome.INVALID: "Images with impossible charges, peak times or labels, or unusable parameters",
     Outcome.DUPLICATE: "Images that are counted under another row or file",
 }

@@ -45,6 +45,9 @@ def process_batch(batch: EventBatch, cleaning: Cleaning, halo_rings: int = HALO_
     outcome = np.full(len(batch), Outcome.UNKNOWN_TYPE, np.uint8)
     outcome[np.isin(events["event_type"], CALIBRATION_EVENT_TYPES)] = Outcome.CALIBRATION
     is_shower = np.isin(events["event_type"], SHOWER_EVENT_TYPES)
+    if batch.is_impossible is not None:
+        outcome[is_shower & batch.is_impossible] = Outcome.INVALID
+        is_shower &= ~batch.is_impossible
     outcome[is_shower] = Outcome.CLEANING
 
     n_interpolated = 0

@@ -12,10 +12,10 @@ from iact_assets.science.columns import GAMMA, PROTON, UNKNOWN
 from iact_assets.science.directions import from_telescope_frame, to_telescope_frame
 from iact_assets.science.events import PEDESTAL_EVENT, SHOWER_EVENT
 from iact_assets.science.file_facts import Target
+from iact_assets.science.sky import horizontal, time_at_zenith, time_in_night
 from iact_assets.simulation.cosmic_rays import CosmicRays
 from iact_assets.simulation.exposure import pedestal_images
 from iact_assets.simulation.settings import MAX_DURATION_S, SimulationSettings, evening_of
-from iact_assets.simulation.sky import horizontal, time_at_zenith, time_in_night
 from iact_assets.simulation.telescopes import Telescope
 from iact_assets.simulation.throwing import EVENTS_PER_CHUNK, MOST_THROWS_PER_CHUNK, Aim, Detector, beam_for
 

@@ -56,4 +56,4 @@ class ProductionPlan:
             max_impact_m=beam.max_impact_m,
             viewcone_min_deg=0.0,
             viewcone_max_deg=beam.viewcone_deg,
-        )
+        ).pointing_at(self.aim.alt_deg, self.aim.az_deg)

@@ -86,3 +86,46 @@ def test_tables_of_different_events_are_refused(made, refusal):
         made.table("dl1/event/telescope/image/LST", event_id=[1, 2], image=np.ones((1, 560)))
         made.table("dl1/event/telescope/parameters/LST", obs_id=1, event_id=[2, 1], tel_id=1, event_type=32)
     assert "different events" in refusal(made.path)
+
+
+def test_trigger_bits_are_read_as_ctapipe_io_lst_reads_them(made, read):
+    bits = {"ucts_trigger_type": [2, 3, 5, 8, 33, 7, -1], "trigger_type": [0, 0, 0, 0, 0, 0, 32]}
+    with made:
+        made.table("dl1/event/telescope/image/LST", event_id=np.arange(7), image=np.ones((1, 560), np.float32))
+        made.table("dl1/event/telescope/parameters/LST", obs_id=1, event_id=np.arange(7), tel_id=1, **bits)
+    assert read(made.path).column("event_type").tolist() == [32, 32, 0, 1, 255, 255, 2]
+
+
+@pytest.mark.parametrize("name", ["lstchain/gamma.dl1.h5", OBSERVED])
+def test_a_dl2_file_gives_its_parameters(name, read, real_file, without_images):
+    path = without_images(real_file(name))
+    expected = read(path).features()
+    with h5py.File(path, "a") as file:
+        file.create_group("dl2/event/telescope")
+        file.move("dl1/event/telescope/parameters", "dl2/event/telescope/parameters")
+    contents = read(path)
+    assert contents.info.format.startswith("lstchain DL2")
+    assert len(expected["image_uid"]) > 3
+    np.testing.assert_equal(contents.features(), expected)
+
+
+def test_each_event_gets_the_cat_b_pedestals_of_its_time(read, real_file, tmp_path):
+    path = shutil.copyfile(real_file(OBSERVED), tmp_path / "run.h5")
+    times = read(path).column("trigger_time")
+    shape = (2, 1855)
+    pedestal = np.zeros(2, [("charge_mean", "f4", shape), ("charge_std", "f4", shape)])
+    calibration = np.zeros(2, [("time_min", "f8"), ("dc_to_pe", "f4", shape), ("unusable_pixels", "?", shape)])
+    pedestal["charge_mean"], pedestal["charge_std"][0], pedestal["charge_std"][1] = 2, 1.5, 4
+    calibration["time_min"], calibration["dc_to_pe"] = [times[2], times[9:11].mean()], 1.1
+    calibration["unusable_pixels"][1, 0, 7] = calibration["unusable_pixels"][1, :, 8] = True
+    with h5py.File(path, "a") as file:
+        file["dl1/monitoring/telescope/catB/pedestal"] = pedestal
+        file["dl1/monitoring/telescope/catB/calibration"] = calibration
+    early, late = read(path).batches
+    assert (len(early), early.pedestals.std_pe[7], late.pedestals.std_pe[6], late.pedestals.mean_pe[6]) == (
+        10,
+        1.5,
+        4,
+        2,
+    )
+    assert (late.pedestals.std_pe[7], np.flatnonzero(late.pedestals.dead).tolist()) == (0, [8])

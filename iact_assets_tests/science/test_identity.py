@@ -55,4 +55,27 @@ def test_keys_never_change_since_stores_hold_them():
     found = keys(
         obs_id=202, event_id=913, tel_id=1, shower_id=9, true_energy=8.501466751098633, true_shower_primary_id=101
     )
-    assert [values[0] for values in found.values()] == [5625973582350038220, 8620405098974875279, 1]
+    stored = {"image_uid": 5625973582350038220, "event_uid": 7447134810336691315, "shower_uid": 8620405098974875279}
+    assert {name: values[0] for name, values in found.items()} == stored | {"split": 1}
+
+
+def test_an_array_event_joins_its_telescopes_and_parts_its_reuses(rng):
+    shower, reuse, tel_id = np.indices((200, 10, 4)).reshape(3, -1)
+    energy = rng.uniform(0.1, 10, 200)[shower]
+    found = keys(obs_id=7, event_id=100 * shower + reuse, tel_id=tel_id, shower_id=shower, true_energy=energy)
+    assert np.ptp(found["event_uid"].reshape(2000, 4), axis=1).max() == 0
+    assert len(np.unique(found["event_uid"])) == 2000
+
+
+def test_an_observed_event_survives_each_telescopes_own_clock_but_not_another_night(rng):
+    night, event_id, tel_id = np.indices((2, 5000, 4)).reshape(3, -1)
+    time = 1_700_006_400.0 + 86_400 * night + event_id + rng.uniform(-1e-3, 1e-3, len(night))  # about whole seconds
+    found = keys(obs_id=7, event_id=event_id, tel_id=tel_id, trigger_time=time)["event_uid"]
+    assert np.ptp(found.reshape(-1, 4), axis=1).max() == 0
+    assert len(np.unique(found)) == 10_000
+
+
+def test_images_that_name_no_telescope_are_events_of_their_own(rng):
+    found = keys(rng.random((2, 9), np.float32), event_id=[5, 5], shower_id=1, true_energy=30.0)
+    assert len(set(found["event_uid"])) == 2
+    assert len(set(found["shower_uid"])) == 1

@@ -34,4 +34,5 @@ def test_any_energies_and_a_source_outside_the_field_still_give_images(energy_te
 
 def test_a_large_sample_or_another_telescope_gets_none():
     assert stand_in_runs(taiga_camera(), _gammas(MOST_IMAGES_THAT_GAIN), False) == []
-    assert stand_in_runs(replace(taiga_camera(), equivalent_focal_length_m=9.0), _gammas(), False) == []
+    other = replace(taiga_camera(), equivalent_focal_length_m=9.0, effective_focal_length_m=9.0)
+    assert stand_in_runs(other, _gammas(), False) == []
