@@ -29,7 +29,10 @@ def muon_rings(rng: np.random.Generator, n_muons: int = 100) -> tuple[FloatArray
     electronics = build_electronics(camera, LST, settings, rng)._replace(noise_pe=1e-3)
     views = np.zeros((n_muons, 1, 4))
     views[:, 0, 0] = 0.9 * optics.mirror_radius_m * np.sqrt(rng.random(n_muons))
-    charge_pe = expose(MUON, np.ones(n_muons), 0.94, views, optics, electronics, light_tables(), rng)[1][:, 0]
+    _, images = expose(
+        MUON, np.ones(n_muons), 0.94, views, np.zeros((1, 3)), 1, optics, electronics, light_tables(), rng
+    )
+    charge_pe = images[:, 0]
     total_pe, radius = charge_pe.sum(axis=1), np.hypot(camera.fov_lon_deg, camera.fov_lat_deg)
     mean = charge_pe @ radius / total_pe
     return mean, np.sqrt(charge_pe @ radius**2 / total_pe - mean**2), total_pe

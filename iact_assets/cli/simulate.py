@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from iact_assets.cli.console import HomeOption, exit_with_errors, open_home, say
+from iact_assets.simulation.layouts import NAMED_LAYOUTS, Layout, Station, check_layout
 from iact_assets.simulation.settings import SimulationSettings
 
 if TYPE_CHECKING:
@@ -32,8 +33,10 @@ def _option(metavar: str, help_text: str, *names: str) -> Any:
 
 
 def simulate(
-    camera: Annotated[str, _option("NAME|FILE", "taiga, lst, or a file with a camera's pixels.")],
     particle: Annotated[Particle, typer.Option(help="'observed' is an unlabelled run on a source.")],
+    camera: Annotated[str | None, _option("NAME|FILE", "taiga, lst, or a file with a camera's pixels.")] = None,
+    array: Annotated[str | None, _option("NAME|FILE", "lst4 for four LSTs, or a table of positions in m.")] = None,
+    min_telescopes: Annotated[int | None, _option("N", "Of an array, how many must trigger. Default: 2.")] = None,
     n_events: Annotated[
         int | None, _option("N", f"Triggered showers. Default: {_DEFAULTS.n_events}.", "--events")
     ] = None,
@@ -78,9 +81,13 @@ def simulate(
         exit_with_errors([f"{out} is a folder; --out takes the name of a file"])
     if cosmic_rays is not None:
         given["cosmic_rays"] = tuple(kind.strip() for kind in cosmic_rays.split(","))
+    if camera is None and (array or "").lower() not in NAMED_LAYOUTS:
+        exit_with_errors(["give --camera, or --array lst4"])
     try:
+        if array is not None:
+            given["array"] = _layout(array)
         settings = SimulationSettings(**{"seed": secrets.randbits(48), **given, "particle": particle.value})
-        run = _write(_camera(camera, focal_length_m), settings, out, home)
+        run = _write(_camera(camera or "lst", focal_length_m), settings, out, home)
     except ValueError as error:
         exit_with_errors([str(error)])
     else:
@@ -99,6 +106,20 @@ def _camera(name: str, focal_length_m: float | None) -> Camera:
     from iact_assets.readers.cameras import read_camera
 
     return read_camera(Path(name), focal_length_m)
+
+
+def _layout(name: str) -> Layout:
+    if known := NAMED_LAYOUTS.get(name.lower()):
+        return known
+    if not Path(name).is_file():
+        raise ValueError(f"--array is {name!r}; give {', '.join(NAMED_LAYOUTS)} or the path of a table of positions")
+    from iact_assets.readers.opening import refusing
+    from iact_assets.readers.positions import read_positions
+
+    layout = tuple(Station(tel_id, *at.tolist()) for tel_id, at in sorted(read_positions(name).items()))
+    with refusing(Path(name)):
+        check_layout(layout)
+    return layout
 
 
 def _write(camera: Camera, settings: SimulationSettings, out: Path | None, home: Path | None) -> SimulatedRun:

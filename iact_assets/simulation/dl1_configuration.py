@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import h5py
 import numpy as np
 
+from iact_assets.science.arrays import IntArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.directions import from_telescope_frame
 from iact_assets.science.file_facts import Production, Site
@@ -15,7 +16,7 @@ from iact_assets.simulation.dl1_tables import append_rows, enumeration, quantity
 from iact_assets.simulation.exposure import VERSION
 from iact_assets.simulation.observation import Observation, ObservationPlan
 from iact_assets.simulation.production import ProductionPlan
-from iact_assets.simulation.run import TEL_ID, SimulatedRun
+from iact_assets.simulation.run import SimulatedRun
 
 PRODUCTION_UNIX_S = 1_609_459_200.0
 """ctapipe wants a time for simulated events too."""
@@ -32,9 +33,9 @@ def write_configuration(file: h5py.File, run: SimulatedRun) -> None:
     _write_header(file, run)
     _write_instrument(file, run)
     if isinstance(run.plan, ProductionPlan):
-        _write_production(file, run.plan, run.info.productions[0], run.telescope.site)
+        _write_production(file, run.plan, run.info.productions[0], run.telescope.site, run.tel_ids)
     elif run.observation is not None:
-        _write_observation(file, run.plan, run.observation, run.obs_id)
+        _write_observation(file, run.plan, run.observation, run.obs_id, run.tel_ids)
 
 
 def _write_header(file: h5py.File, run: SimulatedRun) -> None:
@@ -72,8 +73,9 @@ def _write_header(file: h5py.File, run: SimulatedRun) -> None:
 
 def _write_instrument(file: h5py.File, run: SimulatedRun) -> None:
     camera, name = run.camera, run.camera.name
-    layout = {"tel_id": np.uint16(TEL_ID), "name": name, "type": "UNKNOWN"}
-    positions = {f"pos_{axis}": quantity(np.float32(0), "m") for axis in "xyz"}
+    layout = {"tel_id": run.tel_ids.astype(np.uint16), "name": name, "type": "UNKNOWN"}
+    _, *positions_m = np.array(sorted(run.settings.array), np.float32).T
+    positions = {f"pos_{axis}": quantity(metres, "m") for axis, metres in zip("xyz", positions_m, strict=True)}
     parts = {"camera_name": name, "optics_name": name, "camera_index": 0, "optics_index": 0, "tel_description": name}
     location = {f"reference_itrs_{axis}": m for axis, m in zip("xyz", _geocentric_m(run.telescope.site), strict=True)}
     group = "configuration/instrument"
@@ -103,12 +105,13 @@ def _write_instrument(file: h5py.File, run: SimulatedRun) -> None:
     append_rows(file, f"{group}/telescope/camera/readout_0", pulse, TAB_VER="3.0", CAM_ID=name, **readout)
 
 
-def _write_production(file: h5py.File, plan: ProductionPlan, thrown: Production, site: Site) -> None:
+def _write_production(file: h5py.File, plan: ProductionPlan, thrown: Production, site: Site, tel_ids: IntArray) -> None:
     alt, az = np.radians([plan.aim.alt_deg, plan.aim.az_deg])
     _write_blocks(file, thrown.obs_id, (plan.aim.az_deg, plan.aim.alt_deg), _ALTAZ, PRODUCTION_UNIX_S, np.nan)
     pointing = {"telescope_pointing_azimuth": quantity(az, "rad"), "telescope_pointing_altitude": quantity(alt, "rad")}
     ids = {"obs_id": np.int32(thrown.obs_id)}
-    append_rows(file, f"configuration/telescope/pointing/tel_{TEL_ID:03d}", ids | {"tel_id": TEL_ID} | pointing)
+    for tel_id in tel_ids.tolist():
+        append_rows(file, f"configuration/telescope/pointing/tel_{tel_id:03d}", ids | {"tel_id": tel_id} | pointing)
     centre = (0.0, 0.0) if thrown.viewcone_max_deg else (plan.aim.source_lon_deg, plan.aim.source_lat_deg)
     source_alt, source_az = np.radians(from_telescope_frame(*centre, plan.aim.alt_deg, plan.aim.az_deg))
     used = {
@@ -141,13 +144,16 @@ def _write_production(file: h5py.File, plan: ProductionPlan, thrown: Production,
     append_rows(file, "configuration/simulation/run", ids | used | unknown)
 
 
-def _write_observation(file: h5py.File, plan: ObservationPlan, run: Observation, obs_id: int) -> None:
+def _write_observation(
+    file: h5py.File, plan: ObservationPlan, run: Observation, obs_id: int, tel_ids: IntArray
+) -> None:
     set_attributes(file, {"OBJECT": plan.source.name, "RA_OBJ": plan.source.ra_deg, "DEC_OBJ": plan.source.dec_deg})
     _write_blocks(file, obs_id, (run.pointing.ra_deg, run.pointing.dec_deg), _ICRS, run.start_unix_s, run.duration_s)
     unix_s = run.start_unix_s + np.arange(-1, run.duration_s / _POINTING_STEP_S + 2) * _POINTING_STEP_S
     alt, az = np.radians(plan.track(unix_s))
     track = {"time": timestamps(unix_s), "azimuth": quantity(az, "rad"), "altitude": quantity(alt, "rad")}
-    append_rows(file, f"dl0/monitoring/telescope/pointing/tel_{TEL_ID:03d}", track)
+    for tel_id in tel_ids.tolist():
+        append_rows(file, f"dl0/monitoring/telescope/pointing/tel_{tel_id:03d}", track)
 
 
 def _write_blocks(

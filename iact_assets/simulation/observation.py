@@ -14,7 +14,6 @@ from iact_assets.science.events import PEDESTAL_EVENT, SHOWER_EVENT
 from iact_assets.science.file_facts import Target
 from iact_assets.science.sky import horizontal, time_at_zenith, time_in_night
 from iact_assets.simulation.cosmic_rays import CosmicRays
-from iact_assets.simulation.exposure import pedestal_images
 from iact_assets.simulation.settings import MAX_DURATION_S, SimulationSettings, evening_of
 from iact_assets.simulation.telescopes import Telescope
 from iact_assets.simulation.throwing import EVENTS_PER_CHUNK, MOST_THROWS_PER_CHUNK, Aim, Detector, beam_for
@@ -155,13 +154,12 @@ class ObservationPlan:
     def _pedestals(self, number: int, like: Columns, rng: Generator) -> Columns:
         """At regular intervals, as a real camera takes them."""
         first, last = (int(np.ceil(edge * self._chunk_s * self._pedestals_hz)) for edge in (number, number + 1))
-        unknown = {
+        events = self._detector.pedestals(last - first, rng)
+        events["trigger_time"] = self.start_unix_s + np.arange(first, last) / (self._pedestals_hz or 1.0)
+        return events | {
             name: np.full(last - first, np.nan if values.dtype.kind == "f" else UNKNOWN, values.dtype)
             for name, values in like.items()
-        }
-        return unknown | {
-            "images": pedestal_images(last - first, self._detector.electronics, rng),
-            "trigger_time": self.start_unix_s + np.arange(first, last) / (self._pedestals_hz or 1.0),
+            if name not in events
         }
 
 

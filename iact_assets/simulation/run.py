@@ -13,7 +13,7 @@ from iact_assets.science.arrays import Columns, concatenate_rows, take_rows
 from iact_assets.science.camera import Camera
 from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.events import SHOWER_EVENT, EventBatch
-from iact_assets.science.file_facts import FileInfo
+from iact_assets.science.file_facts import ArrayTelescope, FileInfo
 from iact_assets.simulation.dead_time import DeadTime
 from iact_assets.simulation.instrument import build_electronics, build_optics
 from iact_assets.simulation.observation import Observation, ObservationPlan
@@ -22,7 +22,6 @@ from iact_assets.simulation.settings import SimulationSettings
 from iact_assets.simulation.telescopes import telescope_for
 from iact_assets.simulation.throwing import Detector
 
-TEL_ID = 1
 _PIXELS_PER_BATCH = 4_000_000
 _SETUP, _CHUNKS = range(2)
 
@@ -43,17 +42,23 @@ class SimulatedRun:
 
         rng = self._rng(_SETUP)
         optics = build_optics(camera, self.telescope, settings)
-        detector = Detector(optics, build_electronics(camera, self.telescope, settings, rng))
+        electronics = build_electronics(camera, self.telescope, settings, rng)
+        stations = sorted(settings.array)
+        self.tel_ids = np.array([station.tel_id for station in stations])
+        detector = Detector(optics, electronics, np.array(stations, np.float64)[:, 1:], settings.telescopes_needed)
         is_observed = settings.particle == "observed"
         self.plan = (ObservationPlan if is_observed else ProductionPlan)(
             camera, self.telescope, detector, settings, rng
         )
         target = self.plan.source if isinstance(self.plan, ObservationPlan) else None
         self.info = FileInfo("simulation", site=self.telescope.site, target=target, from_our_simulator=True)
+        self.info.telescopes = [
+            ArrayTelescope(tel_id, camera.name, stations[0].tel_id, *at) for tel_id, *at in stations
+        ]
         self.observation: Observation | None = None
 
     def batches(self) -> Iterator[EventBatch]:
-        """An observed run's have no labels."""
+        """A row for each image, by event and then by telescope. An observed run's have no labels."""
         return (batch for batch, _ in self.batches_with_truth())
 
     def batches_with_truth(self) -> Iterator[tuple[EventBatch, Columns]]:
@@ -61,18 +66,19 @@ class SimulatedRun:
         pending: list[Columns] = []
         for events in self._numbered_chunks():
             pending.append(events)
-            if sum(len(chunk["images"]) for chunk in pending) * self.camera.n_pixels >= _PIXELS_PER_BATCH:
+            if sum(chunk["has_image"].sum() for chunk in pending) * self.camera.n_pixels >= _PIXELS_PER_BATCH:
                 yield self._batch(pending)
                 pending = []
         if pending:
             yield self._batch(pending)
 
     def _batch(self, chunks: list[Columns]) -> tuple[EventBatch, Columns]:
-        images = [chunk.pop("images") for chunk in chunks]
-        charge_pe = np.concatenate([chunk[:, 0] for chunk in images])
-        peak_time_ns = np.concatenate([chunk[:, 1] for chunk in images]) if self.telescope.records_time else None
-        columns = concatenate_rows(chunks)
-        columns |= {"obs_id": np.full(len(charge_pe), self.obs_id), "tel_id": np.full(len(charge_pe), TEL_ID)}
+        events = concatenate_rows(chunks)
+        images, (event, telescope) = events.pop("images"), np.nonzero(events.pop("has_image"))
+        charge_pe = np.concatenate([stack[:, 0] for stack in images])
+        peak_time_ns = np.concatenate([stack[:, 1] for stack in images]) if self.telescope.records_time else None
+        columns = take_rows(events, event)
+        columns |= {"obs_id": np.full(len(charge_pe), self.obs_id), "tel_id": self.tel_ids[telescope]}
         truth = {name: values for name, values in columns.items() if name.startswith("true_")}
         if self.settings.particle == "observed":
             columns = {name: values for name, values in columns.items() if name not in truth}

@@ -4,6 +4,8 @@ import datetime
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
+from iact_assets.simulation.layouts import ONE_TELESCOPE, Layout, check_layout
+
 Particle = Literal["gamma", "proton", "helium", "electron", "observed"]
 COSMIC_RAYS = ("proton", "helium", "electron")
 
@@ -46,7 +48,7 @@ _OBSERVED_ONLY = (
 class SimulationSettings:
     particle: Particle = "gamma"
     n_events: int = 10_000
-    """Triggered showers. Pedestal events come on top."""
+    """Triggered showers, however many telescopes see each. Pedestal events come on top."""
     seed: int = 0
     obs_id: int | None = None
     """By default a hash of the camera and these settings, so that different runs get different numbers."""
@@ -100,6 +102,14 @@ class SimulationSettings:
     """After each recorded event, pedestal events included. Events lost in it do not prolong it."""
     cosmic_rays: tuple[str, ...] = field(default=("proton",), repr=False)
     """Those of COSMIC_RAYS that an observed run holds, each at its natural flux."""
+    array: Layout = field(default=ONE_TELESCOPE, repr=False)
+    """All its telescopes are alike, and point the same way."""
+    min_telescopes: int | None = field(default=None, repr=False)
+    """How many must trigger for a shower to be recorded; by default 2 in an array."""
+
+    @property
+    def telescopes_needed(self) -> int:
+        return int(self.min_telescopes or min(2, len(self.array)))
 
     def identity(self) -> str:
         """Differs between runs that differ in anything but their number."""
@@ -120,7 +130,10 @@ class SimulationSettings:
             value = getattr(self, name)
             if value is not None and not lowest <= value <= highest:
                 raise ValueError(f"{name} is {value}; it must be from {lowest:.10g} to {highest:.10g}")
-        for name in ("n_events", "seed", "obs_id", "reuse"):
+        check_layout(self.array)
+        if self.min_telescopes is not None and not 1 <= self.min_telescopes <= len(self.array):
+            raise ValueError(f"min_telescopes is {self.min_telescopes}, but the array has {len(self.array)}")
+        for name in ("n_events", "seed", "obs_id", "reuse", "min_telescopes"):
             if (getattr(self, name) or 0) % 1:
                 raise ValueError(f"{name} is {getattr(self, name)}; it must be a whole number")
         lowest, highest = ENERGY_LIMITS_TEV

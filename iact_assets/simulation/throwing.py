@@ -1,17 +1,20 @@
 """Draws primaries, and turns those that trigger into rows of events."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
 
-from iact_assets.science.arrays import Columns, FloatArray
+from iact_assets.science.arrays import BoolArray, Columns, FloatArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.columns import ELECTRON, GAMMA, HELIUM, PROTON
 from iact_assets.science.directions import from_telescope_frame
 from iact_assets.simulation import shower as kinds
-from iact_assets.simulation.exposure import expose
+from iact_assets.simulation.exposure import expose, pedestal_images
+from iact_assets.simulation.ground import cores_m, field_axes
 from iact_assets.simulation.instrument import Electronics, Optics
+from iact_assets.simulation.layouts import radius_m
 from iact_assets.simulation.light_tables import light_tables
 from iact_assets.simulation.settings import SimulationSettings
 from iact_assets.simulation.telescopes import Telescope, field_radius_deg
@@ -57,11 +60,12 @@ def beam_for(camera: Camera, telescope: Telescope, settings: SimulationSettings)
     is_nucleus = primary_id >= PROTON
     margin_deg = {GAMMA: 0, ELECTRON: _ELECTRON_MARGIN_DEG}.get(primary_id, _HADRON_MARGIN_DEG)
     lowest, highest = telescope.proton_energy_tev if is_nucleus else telescope.gamma_energy_tev
+    impact_m = telescope.proton_impact_m if is_nucleus else telescope.gamma_impact_m
     return Beam(
         primary_id=primary_id,
         energy_tev=settings.energy_tev or (lowest * (2 if primary_id == HELIUM else 1), highest),
         spectral_index=telescope.spectral_index if settings.spectral_index is None else settings.spectral_index,
-        max_impact_m=settings.max_impact_m or (telescope.proton_impact_m if is_nucleus else telescope.gamma_impact_m),
+        max_impact_m=settings.max_impact_m or impact_m + round(radius_m(settings.array)),
         viewcone_deg=(
             0.0 if settings.point_like else settings.viewcone_deg or round(field_radius_deg(camera) + margin_deg, 1)
         ),
@@ -83,9 +87,12 @@ class Aim:
 class Detector:
     optics: Optics
     electronics: Electronics
+    positions_m: FloatArray
+    """Of each telescope in the ground frame, shape (n_telescopes, 3)."""
+    min_telescopes: int
 
     def throw(self, beam: Beam, n_showers: int, aim: Aim, rng: Generator) -> Columns:
-        """The triggered events, with `images` as `expose` gives them. Each reuse has its own core and direction."""
+        """The triggered events, one a row. Each reuse has its own core and direction."""
         shape = (n_showers, beam.reuse)
         # Single precision, as in sim_telarray's files.
         energy_tev = beam.energies_tev(rng.random(n_showers)).astype(np.float32).astype(np.float64)
@@ -100,13 +107,18 @@ class Detector:
             views[..., 3] = np.radians(aim.source_lon_deg).reshape(-1, 1)
 
         kind, cos_zenith = _FIRST_PARTICLES[beam.primary_id], np.sin(np.radians(aim.alt_deg))
-        throws, images = expose(kind, energy_tev, cos_zenith, views, self.optics, self.electronics, light_tables(), rng)
+        centre_m, axes = self.positions_m.mean(axis=0), field_axes(aim.alt_deg, aim.az_deg)
+        array = ((self.positions_m - centre_m) @ axes.T, self.min_telescopes, self.optics, self.electronics)
+        places, images = expose(kind, energy_tev, cos_zenith, views, *array, light_tables(), rng)
+        throws, event = np.unique(places // len(self.positions_m), return_inverse=True)
+        has_image = np.zeros((len(throws), len(self.positions_m)), np.bool_)
+        has_image[event, places % len(self.positions_m)] = True
         shower, use = np.divmod(throws, beam.reuse)
-        x, y, lat, lon = views[shower, use].T
+        _, _, lat, lon = views[shower, use].T
         alt, az = from_telescope_frame(np.degrees(lon), np.degrees(lat), aim.alt_deg, aim.az_deg)
-        core_north, core_west = _core_on_ground(-x, -y, np.radians(alt), np.radians(az))
+        core_north, core_west = cores_m(views[shower, use], centre_m, axes)
         return {
-            "images": images,
+            **_by_event(images, has_image),
             "shower_id": shower,
             "reuse": use,
             "true_shower_primary_id": np.full(len(throws), beam.primary_id, np.int32),
@@ -118,6 +130,11 @@ class Detector:
             "true_core_x": core_north.astype(np.float32),
             "true_core_y": core_west.astype(np.float32),
         }
+
+    def pedestals(self, n_events: int, rng: Generator) -> Columns:
+        """All telescopes take them together."""
+        has_image = np.ones((n_events, len(self.positions_m)), np.bool_)
+        return _by_event(pedestal_images(has_image.size, self.electronics, rng), has_image)
 
     def trigger_chance(self, beams: list[Beam], aim: Aim, n_triggers: int, rng: Generator) -> float:
         """Per throw of beams that share one power law, from a trial that goes on until it has seen `n_triggers`."""
@@ -142,9 +159,7 @@ def _polar(radius: FloatArray, rng: Generator) -> tuple[FloatArray, FloatArray]:
     return radius * np.cos(azimuth), radius * np.sin(azimuth)
 
 
-def _core_on_ground(
-    up: FloatArray, right: FloatArray, alt: FloatArray, az: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """(north, west) of an axis that passes the telescope at these distances, along rising altitude and azimuth."""
-    towards = -up / np.sin(alt)
-    return towards * np.cos(az) - right * np.sin(az), -(towards * np.sin(az) + right * np.cos(az))
+def _by_event(images: FloatArray, has_image: BoolArray) -> Columns:
+    """`has_image` has a column for each telescope, and each row of `images` is an array of those that it has."""
+    stacks = (images[start:stop] for start, stop in pairwise([0, *np.cumsum(has_image.sum(axis=1)).tolist()]))
+    return {"images": np.fromiter(stacks, object, len(has_image)), "has_image": has_image}

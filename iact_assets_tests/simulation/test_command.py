@@ -68,3 +68,22 @@ def test_bad_options_fail_in_plain_words(iact_simulate, tmp_path, camera, option
 
 def test_every_setting_is_an_option():
     assert {field.name for field in fields(SimulationSettings)} <= set(inspect.signature(simulate).parameters)
+
+
+def telescopes_of(result):
+    assert result.exit_code == 0, result.output
+    with open_events(result.stdout.strip()) as source:
+        list(source.batches())
+    return [(each.tel_id, each.camera, each.x_m, each.y_m) for each in source.info.telescopes]
+
+
+def test_four_lsts_need_no_camera(tmp_path):
+    options = ["simulate", "--array", "lst4", "--particle", "gamma", "--events", "3", "--out", str(tmp_path / "a.h5")]
+    assert telescopes_of(CliRunner().invoke(app, options))[3] == (4, "LST", 30.9, -63.8)
+
+
+def test_an_array_from_a_file(iact_simulate, tmp_path):
+    (tmp_path / "array.csv").write_text("name;East (m);North (m)\nIACT-3;0;0\nIACT-1;-200,5;100\n")
+    result = iact_simulate(f"--particle gamma --events 3 --array {tmp_path / 'array.csv'}")
+    assert telescopes_of(result) == [(1, "TAIGA", 100, 200.5), (3, "TAIGA", 0, 0)]
+    assert "give lst4 or the path" in iact_simulate("--particle gamma --array hess").stderr
