@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from iact_assets.pipeline.engine.context import home_path
 from iact_assets.pipeline.engine.publishing import catalog_of
-from iact_assets.pipeline.engine.snapshot import Snapshot, home_path
+from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest.images import image_sets
 from iact_assets.science.arrays import FloatArray
 from iact_assets.science.columns import SPLITS
@@ -100,7 +101,8 @@ class Analysis:
 
         owners = self.sql("SELECT file_id, camera FROM hillas_features WHERE image_uid = ?", int(image_uid)).rows()
         snapshot = Snapshot.take(self.layout)
-        for found in snapshot.parts:
+        records = filter(None, (snapshot.ledger.file(file_id) for file_id, _ in owners))
+        for found in (found for record in records for found in snapshot.shelf(record.shelf).parts):
             if (found.file_id, found.part.camera) in owners and found.part.has_images:
                 for piece in image_sets(snapshot, found):
                     if len(rows := np.flatnonzero(piece.columns["image_uid"] == image_uid)):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from iact_assets.pipeline.engine.snapshot import home_path
+from iact_assets.pipeline.engine.context import home_path
 from iact_assets.store.layout import Layout
 
 HomeOption = Annotated[

@@ -6,11 +6,11 @@ from pathlib import Path
 from iact_assets.cli.console import HomeOption, exit_with_errors, open_home, say
 from iact_assets.cli.results import print_file_totals, print_notes, print_results
 from iact_assets.cli.run import Updater
-from iact_assets.pipeline.engine.graph import REFINE, SUMMARISE, UPDATE
+from iact_assets.pipeline.engine.graph import BY_NIGHT
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.ingest.files import event_files_in
-from iact_assets.pipeline.steps.report import report_path
-from iact_assets.pipeline.steps.source_detection import detection_sentence, detections
+from iact_assets.pipeline.ingest.finding import event_files_in
+from iact_assets.pipeline.report.steps import report_path
+from iact_assets.pipeline.sources.steps import detections
 from iact_assets.simulation.settings import SimulationSettings
 from iact_assets.store.layout import Layout, StoreError
 
@@ -49,8 +49,7 @@ def demo(home: HomeOption = None) -> None:
     updater = Updater(open_home(home))
     _simulate(updater.layout)
     updater.ingest()
-    for job in (UPDATE, REFINE, UPDATE, SUMMARISE):
-        updater.run_job(job)
+    updater.run_jobs(BY_NIGHT)
     snapshot = updater.finish()
     if updater.n_runs == 0:
         say("Everything is up to date; nothing was recomputed.")
@@ -63,14 +62,14 @@ def demo(home: HomeOption = None) -> None:
     exposure_min = sum(settings.duration_s or 0 for settings in _FILES.values()) / 60
     print(f"\nThe simulated source has {FLUX_CRAB:g} Crab and was observed for {exposure_min:g} min.")
     print("It is that bright to keep the demo short, so these are not figures of sensitivity.")
-    print("\n".join(f"  {detection_sentence(totals)}" for totals in detections(snapshot)))
+    print("\n".join(f"  {totals}" for totals in detections(snapshot)))
     print(f"\nReport: {report_path(snapshot)}")
 
 
 def _simulate(layout: Layout) -> None:
     folder = layout.inbox / "demo"
     if not folder.exists():
-        if Snapshot.take(layout).ledger.files or event_files_in(layout.inbox, layout):
+        if Snapshot.take(layout).indexes or event_files_in(layout.inbox, layout):
             raise StoreError(
                 f"{layout.root} holds your own files, and the demo would train on them together with its simulations. "
                 "Give it a folder of its own: iact demo --home demo_home"

@@ -9,10 +9,12 @@ import typer
 
 from iact_assets.cli.console import CutOption, HomeOption, exit_with_errors, open_home, say
 from iact_assets.cli.run import Updater
-from iact_assets.pipeline.engine.graph import SUMMARISE, UPDATE
+from iact_assets.pipeline.engine.graph import BY_DAY, UPDATE
 from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.report.notes import step_notes
+from iact_assets.pipeline.report.steps import PAGE, REPORT, report_path
 from iact_assets.pipeline.sources.exports import export_dl2, export_dl3
-from iact_assets.pipeline.steps.report import PAGE, report_path
+from iact_assets.pipeline.sources.steps import DL3
 from iact_assets.store.layout import StoreError
 
 
@@ -38,7 +40,7 @@ def export(
         raise StoreError(f"{out}: is not a folder.")
     updater.ingest()
     n_bad_files = len(updater.errors)
-    updater.run_job(UPDATE)
+    updater.run_jobs([UPDATE])
     snapshot, cut = updater.finish(), cuts[0] if cut is None else cut
     if len(updater.errors) > n_bad_files:  # a step failed, so the store may hold results that are out of date
         exit_with_errors(updater.errors)
@@ -51,8 +53,8 @@ def export(
         for folder, n_runs in export_dl3(snapshot, cut, out).items():
             print(folder)
             say(f"{n_runs} run{'s' * (n_runs > 1)} above {cut} p.e.; Gammapy opens the folder with DataStore.from_dir.")
-        for camera, result in snapshot.results("dl3", cut).items():
-            for note in result.summary["notes"]:
+        for camera, where, note in step_notes(snapshot, [DL3]):
+            if str(cut) in where.split(", "):
                 say(f"{camera}: {note}.")
     exit_with_errors(updater.errors)
 
@@ -66,11 +68,10 @@ def report(
     """Bring the analysis up to date, write its report as one HTML page, and print the path."""
     updater = Updater(open_home(home))
     updater.ingest()
-    updater.run_job(UPDATE)
-    updater.run_job(SUMMARISE)
+    updater.run_jobs(BY_DAY)
     snapshot = updater.finish()
-    for result in snapshot.results("report", None).values():
+    for result in snapshot.results(REPORT, None).values():
         print(shutil.copyfile(snapshot.folder_of(result) / PAGE, out or report_path(snapshot)))
     exit_with_errors(updater.errors)
-    if not snapshot.files:
+    if not snapshot.has_files:
         raise StoreError(f"There is nothing to report on yet. Put event files in {snapshot.layout.inbox}.")

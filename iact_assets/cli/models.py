@@ -7,7 +7,8 @@ import typer
 
 from iact_assets.cli.console import CutOption, HomeOption, open_home, print_table
 from iact_assets.cli.results import print_scores
-from iact_assets.pipeline.engine.snapshot import HOME_VARIABLE, Snapshot
+from iact_assets.pipeline.engine.context import HOME_VARIABLE
+from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.models import user_decisions
 from iact_assets.store.records import Decision
 

@@ -8,7 +8,7 @@ import typer
 from iact_assets.cli.console import CutOption, HomeOption, exit_with_errors, open_home, say
 from iact_assets.cli.run import ParticleOption
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.ingest.files import event_files_in
+from iact_assets.pipeline.ingest.finding import event_files_in
 
 
 def predict(

@@ -9,7 +9,7 @@ import typer
 from iact_assets.cli.console import HomeOption, exit_with_errors, open_home, print_table
 from iact_assets.learning.papers.settings import CtaSettings, PaperSettings, TaigaSettings
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.papers.steps import job_name, parts_to_use, step_name
+from iact_assets.pipeline.papers.steps import job_name, parts_to_use, reproduction_step, step_name
 
 app = typer.Typer(
     help="Repeat a paper's experiments, and print its tables.", no_args_is_help=True, rich_markup_mode=None
@@ -60,9 +60,9 @@ def _reproduce(kind: type[PaperSettings], home: Path | None, from_store: bool, *
 
     exit_with_errors(Launcher(layout).run_configured(job_name(settings.paper), {step: asdict(settings)}))
     snapshot = Snapshot.take(layout)
-    (result,) = snapshot.results(step, None).values()
-    print("\n".join(result.summary["about"]))
-    for title, header, rows in result.summary["tables"]:
+    (result,) = snapshot.results(reproduction_step(settings), None).values()
+    print("\n".join(result.summary.about))
+    for title, header, rows in result.summary.tables:
         print(f"\n{title}")
         print_table(header, rows)
     print(f"\n[The paper's figures, on its own data.] Plots: {snapshot.folder_of(result)}. In SQL: reproductions.")

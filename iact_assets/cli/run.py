@@ -1,5 +1,6 @@
 """iact run, refine and withdraw."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -9,12 +10,23 @@ import typer
 
 from iact_assets.cli.console import HomeOption, exit_with_errors, open_home, say
 from iact_assets.cli.results import print_file_totals, print_notes, print_results
-from iact_assets.pipeline.engine.graph import JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
+from iact_assets.pipeline.engine import graph
+from iact_assets.pipeline.engine.damage import heal
+from iact_assets.pipeline.engine.graph import (
+    BY_DAY,
+    BY_NIGHT,
+    JOB_STEPS,
+    REFINE,
+    SUMMARISE,
+    cuts_of,
+    outstanding_work,
+)
 from iact_assets.pipeline.engine.housekeeping import tidy
 from iact_assets.pipeline.engine.publishing import publish
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.ingest import files
-from iact_assets.store.layout import Layout
+from iact_assets.pipeline.ingest import files, identity
+from iact_assets.pipeline.ingest.finding import event_files_in, unregistered_inbox_files
+from iact_assets.store.layout import Layout, StoreError
 
 if TYPE_CHECKING:
     from iact_assets.defs.launching import Launcher
@@ -45,9 +57,14 @@ class Updater:
 
         return Launcher(self.layout)
 
-    def ingest(self) -> None:
+    def ingest(self, is_thorough: bool = False) -> None:
+        """First notes what has been damaged, so that it counts as out of date."""
+        if self.layout.is_read_only:
+            raise StoreError(f"{self.layout.root}: is read-only. It can be queried; to change it, work on a copy.")
+        for damage in heal(Snapshot.take(self.layout), is_thorough):
+            say(f"damaged: {damage}")
         snapshot = Snapshot.take(self.layout)
-        if arrived := files.unregistered_inbox_files(snapshot, self.errors):
+        if arrived := unregistered_inbox_files(snapshot, self.errors):
             files.register(self.layout, arrived)
             snapshot = Snapshot.take(self.layout)
         if pending := files.pending_files(snapshot):
@@ -55,8 +72,11 @@ class Updater:
             self.n_runs += 1
             self.errors += self.launcher.ingest()
 
-    def run_job(self, job: str) -> bool:
-        """Returns whether it had work."""
+    def run_jobs(self, jobs: Iterable[str]) -> set[str]:
+        """Returns those that had work."""
+        return {job for job in jobs if self._run_job(job)}
+
+    def _run_job(self, job: str) -> bool:
         n_before, snapshot = self.n_runs, Snapshot.take(self.layout)
         for cut in cuts_of(snapshot, job):
             # Dagster skips what follows a step with no result, yet that may have old results to drop.
@@ -71,14 +91,18 @@ class Updater:
         return self.n_runs > n_before
 
     def finish(self) -> Snapshot:
+        snapshot = publish(self.layout)
         tidy(self.layout)
-        return publish(self.layout)
+        return snapshot
 
 
 def run(
     paths: PathsArgument = None,
     until: Annotated[Stage | None, typer.Option(help="Stop there, before any training.")] = None,
     particle: ParticleOption = None,
+    force: Annotated[
+        list[str] | None, typer.Option(metavar="ASSET", help="Make it again, and what follows from it.")
+    ] = None,
     home: HomeOption = None,
 ) -> None:
     """Register files or folders, then bring what is out of date up to date."""
@@ -86,11 +110,12 @@ def run(
     Snapshot.take(updater.layout)  # bad settings are refused before anything is registered
     if particle and not paths:
         raise typer.BadParameter("--particle describes the files that are named; name some")
+    for asset in force or ():
+        graph.force(Snapshot.take(updater.layout), asset)
     asked = _register(updater, paths or [], particle)
     updater.ingest()
     if until is None:
-        updater.run_job(UPDATE)
-        updater.run_job(SUMMARISE)
+        updater.run_jobs(BY_DAY)
     snapshot = updater.finish()
     if updater.n_runs == 0:
         say("Everything is up to date." if until is None else "The features are up to date.")
@@ -98,8 +123,8 @@ def run(
     if until is None:
         print_results(snapshot)
         print_notes(snapshot)
-    for record in snapshot.ledger.files.values():
-        if (not paths or record.file_id in asked) and (error := files.status_of(snapshot, record)[1]):
+    for record, _, error in snapshot.problem_files():
+        if not paths or any(place.path in asked for place in record.locations):
             updater.errors.append(f"{snapshot.path_of(record)}: {error}")
     exit_with_errors(updater.errors)
 
@@ -109,7 +134,7 @@ def _register(updater: Updater, paths: list[Path], particle: Particle | None) ->
     named, in_folders = [], []
     for path in paths:
         if path.is_dir():
-            found = files.event_files_in(path, updater.layout, updater.errors)
+            found = event_files_in(path, updater.layout, updater.errors)
             in_folders += found
             updater.errors += [] if found else [f"{path}: holds no event files"]
         elif path.exists():
@@ -127,13 +152,9 @@ def refine(home: HomeOption = None) -> None:
     """Run the nightly refinement now, on the observed runs not yet used."""
     updater = Updater(open_home(home))
     updater.ingest()
-    updater.run_job(UPDATE)
     n_decided = len(Snapshot.take(updater.layout).ledger.decisions)
-    if updater.run_job(REFINE):
-        updater.run_job(UPDATE)
-    else:
+    if REFINE not in updater.run_jobs(BY_NIGHT):
         print("Nothing to refine: that needs a champion that gives gammaness, and a good observed run not yet used.")
-    updater.run_job(SUMMARISE)
     for decision in updater.finish().ledger.decisions[n_decided:]:
         print(f"{decision.action} {decision.model_id}: {decision.reason}")
     exit_with_errors(updater.errors)
@@ -144,8 +165,8 @@ def withdraw(
     home: HomeOption = None,
 ) -> None:
     """Take files out of the analysis. They stay on disk, and `iact run FILE` brings one back."""
-    snapshot = Snapshot.take(open_home(home))
-    for record in files.withdraw(snapshot, names):
-        print(f"withdrew {snapshot.path_of(record)}")
-    publish(snapshot.layout)
+    root = Snapshot.take(layout := open_home(home)).layout.root
+    for path, stays_at in identity.withdraw(layout, names):
+        print(f"withdrew {root / path}" + (f"; the same file is still in use at {root / stays_at}" if stays_at else ""))
+    publish(layout)
     say("`iact run` redoes what depended on them.")

@@ -1,12 +1,18 @@
 """iact status."""
 
+from itertools import islice
+
 from iact_assets.cli.console import HomeOption, open_home, print_table
 from iact_assets.cli.results import print_file_totals, print_notes
+from iact_assets.pipeline.engine.damage import find_damage
 from iact_assets.pipeline.engine.graph import JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.ingest import files
+from iact_assets.pipeline.ingest.files import pending_files
+from iact_assets.pipeline.ingest.finding import unregistered_inbox_files
 
 _FILES_LISTED = 20
+_PROBLEMS_LISTED = 100
+_COUNTS = ("n_read", "n_kept", "n_dropped_duplicate")
 
 
 def status(home: HomeOption = None) -> None:
@@ -32,26 +38,23 @@ def status(home: HomeOption = None) -> None:
 
 
 def _print_files(snapshot: Snapshot) -> None:
-    problems = []
-    for record in snapshot.ledger.files.values():
-        state, error = files.status_of(snapshot, record)
-        if error:
-            problems.append(f"{state}: {snapshot.path_of(record)}: {error}")
-    if 0 < len(snapshot.files) <= _FILES_LISTED:
+    if 0 < sum(shelf.n_files for shelf in snapshot.ledger.shelves) <= _FILES_LISTED and snapshot.has_files:
         print()
-        columns = ("n_read", "n_kept", "n_dropped_duplicate")
         rows = [
-            (snapshot.ledger.files[file_id].path, *(snapshot.counts_of(file_id)[name] for name in columns))
-            for file_id in snapshot.files
+            (shelf.records[file_id].path, *(shelf.counts_of(file_id)[name] for name in _COUNTS))
+            for shelf in (snapshot.shelf(index.number) for index in snapshot.indexes)
+            for file_id in shelf.files
         ]
         print_table(("file", "read", "kept", "duplicates"), rows)
-    if problems:
-        print("\n" + "\n".join(problems))
+    problems = islice(snapshot.problem_files(), _PROBLEMS_LISTED)
+    if lines := [f"{state}: {snapshot.path_of(record)}: {error}" for record, state, error in problems]:
+        n_more = sum(index.n_problems for index in snapshot.indexes) - len(lines)
+        print("\n" + "\n".join(lines) + f"\n{n_more:,} more are in the `files` view." * (n_more > 0))
 
 
 def _outstanding(snapshot: Snapshot) -> list[str]:
-    lines: list[str] = []
-    if n_files := len(files.pending_files(snapshot)) + len(files.unregistered_inbox_files(snapshot, lines)):
+    lines = [f"damaged: {damage}. `iact run` makes it again." for damage in find_damage(snapshot)[:_PROBLEMS_LISTED]]
+    if n_files := len(pending_files(snapshot)) + len(unregistered_inbox_files(snapshot, lines)):
         lines.append(f"Out of date: {n_files} new or changed file{'s' * (n_files > 1)}, and what depends on that")
     failures = {(failure.step, failure.cut): failure.error for failure in snapshot.ledger.failures}
     for job in (UPDATE, SUMMARISE, REFINE):

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from iact_assets.cli.console import HomeOption, open_home, say
+from iact_assets.pipeline.engine.context import HOME_VARIABLE
 from iact_assets.pipeline.engine.publishing import publish
-from iact_assets.pipeline.engine.snapshot import HOME_VARIABLE
 from iact_assets.store.layout import StoreError
 
 _HOST = "127.0.0.1"  # the web server has no login; deploy/ puts a proxy with one in front

@@ -13,8 +13,9 @@ from iact_assets.pipeline.engine.housekeeping import tidy
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest import files
 from iact_assets.pipeline.ingest.arrivals import simulations_are_arriving
+from iact_assets.pipeline.ingest.finding import stamp_of, unregistered_inbox_files
+from iact_assets.pipeline.models.steps import TENSORS
 from iact_assets.pipeline.settings import AutomationSettings, SettingsError
-from iact_assets.pipeline.steps import tensors
 from iact_assets.store.layout import StoreError
 from iact_assets.store.objects import fingerprint
 
@@ -31,22 +32,22 @@ def new_files(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunReq
     if any(run.job_name == INGEST for run in under_way):
         return dg.SkipReason("Files are being ingested.")
     snapshot = home.snapshot()
-    if arrived := [path for path in files.unregistered_inbox_files(snapshot) if not files.is_settling(snapshot, path)]:
+    if arrived := [path for path in unregistered_inbox_files(snapshot) if not files.is_settling(snapshot, path)]:
         try:
             files.register(snapshot.layout, arrived)
         except StoreError as error:
             context.log.error(str(error))
         snapshot = home.snapshot()
     sync_partitions(context.instance, snapshot)
-    record_dead_attempts(snapshot)
-    ready = [record for record in files.pending_files(snapshot) if files.is_ready(snapshot, record)]
+    record_dead_attempts(snapshot, pending := files.pending_files(snapshot))
+    ready = [record for record in pending if files.is_ready(snapshot, record)]
     if not ready:
         is_marking = any(run.job_name == SHOW_PROBLEM for run in under_way)
         unmarked = [] if is_marking else problems_not_shown(context.instance, snapshot)
         requests = [dg.RunRequest(job_name=SHOW_PROBLEM, run_config=_QUIET, partition_key=key) for key in unmarked]
         return requests or dg.SkipReason("No file is waiting.")
     # Attempts are counted per file. This count is for runs that fail before they reach one, as on a full disk.
-    work = fingerprint([(record, files.stamp_of(snapshot.path_of(record))) for record in ready], snapshot.settings)
+    work = fingerprint([(record, stamp_of(snapshot.path_of(record))) for record in ready], snapshot.settings)
     if is_used_up(latest_runs(context.instance, INGEST, None, snapshot), work, snapshot):
         return dg.SkipReason("Ingesting keeps failing, or was cancelled. Its last run gives the cause.")
     return [dg.RunRequest(job_name=INGEST, run_config=_QUIET, tags={WORK_TAG: work})]
@@ -63,7 +64,7 @@ def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunR
         return dg.SkipReason("A run is under way.")
     snapshot = home.snapshot()
     sync_partitions(context.instance, snapshot)
-    needs_training = any(tensors.STEP.outstanding(snapshot, cut) for cut in snapshot.settings.cuts)
+    needs_training = any(TENSORS.outstanding(snapshot, cut) for cut in snapshot.settings.cuts)
     if needs_training and simulations_are_arriving(snapshot):
         return dg.SkipReason("Files are still arriving.")
     given_up = []

@@ -11,7 +11,6 @@ from iact_assets.defs.resources import Home
 from iact_assets.defs.run_history import is_in_backfill
 from iact_assets.defs.shown_files import SHOWN_OF_A_DELIVERY, problem_files
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.ingest.files import pending_files, status_of
 from iact_assets.pipeline.ingest.reading import ingest_files
 from iact_assets.store.records import FileRecord
 
@@ -27,7 +26,7 @@ _ASSETS = {
 
 @dg.op(out={}, description="Reads every file that waits. The latest of them become partitions.")
 def ingest_waiting_files(context: dg.OpExecutionContext, home: Home) -> Iterator:
-    snapshot, attempted = _ingest(context, home, [record.file_id for record in pending_files(home.snapshot())])
+    snapshot, attempted = _ingest(context, home, None)
     in_use, problems = _sorted_out(snapshot, attempted)
     shown = in_use[-SHOWN_OF_A_DELIVERY:]
     sync_partitions(context.instance, snapshot, shown)
@@ -91,7 +90,7 @@ def problems_not_shown(instance: dg.DagsterInstance, snapshot: Snapshot) -> list
     return [key for key in file_ids if getattr(statuses.get(key), "name", None) not in ("FAILED", "IN_PROGRESS")]
 
 
-def _ingest(context: dg.OpExecutionContext, home: Home, file_ids: list[str]) -> tuple[Snapshot, list[str]]:
+def _ingest(context: dg.OpExecutionContext, home: Home, file_ids: list[str] | None) -> tuple[Snapshot, list[str]]:
     """Also gives the file_ids that it tried. Each line that it logs costs Dagster as much as a small file costs us."""
     attempted: list[str] = []
 
@@ -100,7 +99,7 @@ def _ingest(context: dg.OpExecutionContext, home: Home, file_ids: list[str]) -> 
         if len(attempted) <= SHOWN_OF_A_DELIVERY:
             context.log.info(f"{record.path}: {record.refusal or record.failure or 'read'}")
         elif len(attempted) % _FILES_FOR_EACH_LINE == 0:
-            context.log.info(f"{len(attempted):,} of {len(file_ids):,} files")
+            context.log.info(f"{len(attempted):,} files")
 
     return ingest_files(home.layout, file_ids, report, unattended="dagster/sensor_name" in context.run.tags), attempted
 
@@ -108,8 +107,8 @@ def _ingest(context: dg.OpExecutionContext, home: Home, file_ids: list[str]) -> 
 def _sorted_out(snapshot: Snapshot, file_ids: list[str]) -> tuple[list[str], dict[str, str]]:
     """Those in use, and what is wrong with the others."""
     in_use, problems = [], {}
-    for record in filter(None, map(snapshot.ledger.files.get, file_ids)):
-        status, error = status_of(snapshot, record)
+    for record in filter(None, map(snapshot.ledger.file, dict.fromkeys(file_ids))):
+        status, error = snapshot.usability.status_of(record)
         if status == "ok":
             in_use.append(record.file_id)
         elif error:

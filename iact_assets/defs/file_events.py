@@ -7,8 +7,7 @@ import dagster as dg
 
 from iact_assets.defs.metadata import displayed
 from iact_assets.defs.shown_files import problem_files
-from iact_assets.pipeline.engine.publishing import file_row
-from iact_assets.pipeline.engine.quality import run_quality
+from iact_assets.pipeline.engine.quality import quality_rows, shelf_qualities
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest.integrity import repeated_keys
 from iact_assets.store.objects import fingerprint
@@ -24,15 +23,15 @@ CHECKS = [
 
 def materializations(snapshot: Snapshot, file_ids: list[str]) -> Iterator[dg.AssetMaterialization]:
     """Of files that are in use."""
-    quality = run_quality(snapshot)
-    for file_id in file_ids:
-        yield from _materializations(snapshot, snapshot.ledger.files[file_id], quality)
+    for record in filter(None, map(snapshot.ledger.file, file_ids)):
+        yield from _materializations(snapshot, record)
 
 
-def _materializations(
-    snapshot: Snapshot, record: FileRecord, quality: list[dict[str, Any]]
-) -> Iterator[dg.AssetMaterialization]:
-    file, row = snapshot.files[record.file_id], file_row(snapshot, record)
+def _materializations(snapshot: Snapshot, record: FileRecord) -> Iterator[dg.AssetMaterialization]:
+    shelf = snapshot.shelf(record.shelf)
+    file, row = shelf.files[record.file_id], shelf.file_row(record)
+    row["path"], cameras = str(snapshot.path_of(record)), dict.fromkeys(part.camera for part in file.parts)
+    quality = [run for camera in cameras for run in quality_rows(snapshot, camera, record.shelf)]
     pictures = {
         f"{part.camera}: before and after cleaning": picture.read_bytes()
         for part in file.parts
@@ -41,7 +40,7 @@ def _materializations(
     cleanings = {f"{part.camera}: settings": part.cleaning or "as in the file" for part in file.parts}
     metadata = {
         "event_files": {name: row[name] for name in ("path", "format", "cameras", "n_read", "n_thrown", "notes")},
-        "cleaned_events": pictures | snapshot.counts_of(record.file_id) | cleanings,
+        "cleaned_events": pictures | shelf.counts_of(record.file_id) | cleanings,
         "hillas_features": {"dagster/partition_row_count": row["n_kept"], "duplicates": row["n_dropped_duplicate"]},
         "run_quality": {
             f"{run['camera']}: {name}": value
@@ -60,9 +59,11 @@ def _materializations(
 
 def check_evaluations(snapshot: Snapshot, file_ids: list[str]) -> Iterator[dg.AssetCheckEvaluation]:
     """Repeated keys are looked for in the runs of those files; the other checks cover the analysis."""
-    files = snapshot.ledger.files
-    bad_runs = {files[run["file_id"]].path: run["faults"] for run in run_quality(snapshot) if not run["is_good"]}
-    repeated = repeated_keys(snapshot, file_ids)
+    judged = (pair for camera in snapshot.met_cameras for pair in shelf_qualities(snapshot, camera).items())
+    bad_runs = {
+        quality.faults.example: f"{quality.faults.n_runs} like it" for _, quality in judged if quality.faults.n_runs
+    }
+    repeated = repeated_keys(snapshot.layout, filter(None, map(snapshot.ledger.file, file_ids)))
     found: tuple[dict[str, Any], ...] = (problem_files(snapshot), repeated, bad_runs)
     for spec, faults in zip(CHECKS, found, strict=True):
         latest = dict(list(faults.items())[-_MOST_FAULTS:])

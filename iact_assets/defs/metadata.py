@@ -31,13 +31,13 @@ def displayed(values: dict[str, Any]) -> dict[str, Any]:
     return {label: display(value) for label, value in values.items()}
 
 
-def results_overview(snapshot: Snapshot, results: list[Result]) -> dict[str, Any]:
+def results_overview(snapshot: Snapshot, results: list[Result[Any]]) -> dict[str, Any]:
     overview: dict[str, Any] = {}
     for result in results:
         pictures = sorted(snapshot.folder_of(result).glob("*.png"))
         values: dict[str, Any] = {picture.stem.replace("_", " "): picture.read_bytes() for picture in pictures}
-        values |= result.summary.get("shown", {})
-        if notes := result.summary.get("notes"):
+        values |= result.summary.shown
+        if notes := result.summary.notes:
             values["not made"] = "; ".join(notes)
         overview |= {f"{result.scope}: {label}": value for label, value in values.items()}
     return overview

@@ -10,7 +10,7 @@ from iact_assets.defs.metadata import displayed, results_overview, schema_metada
 from iact_assets.defs.resources import Home
 from iact_assets.defs.run_history import is_in_backfill
 from iact_assets.learning.papers.settings import CtaSettings, DataName, PaperSettings, TaigaSettings
-from iact_assets.pipeline.engine.step import run_step
+from iact_assets.pipeline.engine.running import run_step
 from iact_assets.pipeline.papers.steps import DESCRIPTIONS, job_name, reproduction_step, step_name
 from iact_assets.store.layout import StoreError
 

@@ -1,30 +1,29 @@
 """One asset for each step of the pipeline."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
-from iact_assets.defs.file_assets import per_file_assets
 from iact_assets.defs.metadata import displayed, results_overview, schema_metadata
 from iact_assets.defs.partitions import fault_of_cut, intensity_cuts
 from iact_assets.defs.resources import Home
 from iact_assets.defs.run_history import is_in_backfill
-from iact_assets.pipeline.engine.graph import STEPS
-from iact_assets.pipeline.engine.step import Step, StepOutcome, run_step
+from iact_assets.pipeline.engine.graph import STEPS, AnyStep
+from iact_assets.pipeline.engine.running import StepOutcome, run_step
+from iact_assets.pipeline.engine.step import FileAsset
 from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import Result
 
-_PER_FILE = {key.to_user_string() for key in per_file_assets.keys}
 
-
-def _asset_for(step: Step) -> dg.AssetsDefinition:
+def _asset_for(step: AnyStep) -> dg.AssetsDefinition:
     @dg.asset(
         name=step.name,
         group_name=step.group,
         description=step.description,
         deps=[
-            dg.AssetDep(name, partition_mapping=dg.AllPartitionMapping() if name in _PER_FILE else None)
-            for name in step.after
+            dg.AssetDep(read.name, partition_mapping=dg.AllPartitionMapping() if isinstance(read, FileAsset) else None)
+            for read in step.reads
         ],
         partitions_def=intensity_cuts if step.is_per_cut else None,
         kinds={"duckdb"} if step.views else None,
@@ -55,8 +54,8 @@ def _asset_for(step: Step) -> dg.AssetsDefinition:
     return asset
 
 
-def _check_result(name: str, results: list[Result]) -> dg.AssetCheckResult:
-    faults = {result.scope: fault for result in results if (fault := result.summary["checks"].get(name))}
+def _check_result(name: str, results: list[Result[Any]]) -> dg.AssetCheckResult:
+    faults = {str(result.scope): fault for result in results if (fault := result.summary.checks.get(name))}
     return dg.AssetCheckResult(check_name=name, passed=not faults, metadata=faults)
 
 

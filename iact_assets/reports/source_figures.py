@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from pyirf.spectral import CRAB_HEGRA
 
-from iact_assets.analysis.detection import Detection
 from iact_assets.analysis.irfs import Irfs
 from iact_assets.analysis.regions import theta2_edges_deg2
 from iact_assets.analysis.response import Response
 from iact_assets.analysis.selection import Cuts
 from iact_assets.analysis.sky_map import HALF_WIDTH_IN_OFFSETS, significance_map
+from iact_assets.analysis.tally import Tally
 from iact_assets.reports.figures import new_figure
 
 DPI = 95
@@ -28,16 +28,16 @@ _CURVES = {
 }
 
 
-def detection_figure(detection: Detection, cuts: Cuts) -> Figure:
+def detection_figure(detection: Tally, cuts: Cuts) -> Figure:
     """Theta-squared, the sky map, and significance against time."""
     figure, (theta2, sky, growth) = new_figure(3, panel_inches=_PANEL_INCHES)
     _draw_theta2(theta2, detection, cuts)
     _draw_sky_map(sky, detection, cuts)
-    rows = detection.rows()
-    unit, unit_s = ("h", 3600) if rows[-1]["cumulative_live_time"] > 7200 else ("min", 60)
-    times = np.array([0, *(row["cumulative_live_time"] / unit_s for row in rows)])
-    growth.plot(times, [0, *(row["cumulative_significance"] for row in rows)], "o-", label="all runs so far")
-    growth.plot(times[1:], [row["significance"] for row in rows], "s", fillstyle="none", label="each run")
+    live_time_s, so_far, alone = detection.growth()
+    unit, unit_s = ("h", 3600) if live_time_s[-1] > 7200 else ("min", 60)
+    is_by_run = len(alone) == detection.totals()["n_runs"]
+    growth.plot([0, *live_time_s / unit_s], [0, *so_far], "o-", label="all runs so far")
+    growth.plot(live_time_s / unit_s, alone, "s", fillstyle="none", label="each run" if is_by_run else "each stretch")
     growth.axhline(5, color="0.6", linestyle=":")
     growth.set(
         xlabel=f"live time / {unit}", ylabel="Li & Ma significance / \N{GREEK SMALL LETTER SIGMA}", title="Significance"
@@ -120,7 +120,7 @@ def _draw_dispersion(axes: Axes, response: Response, ring: int) -> None:
     axes.figure.colorbar(mesh, ax=axes, label="share of gammas")
 
 
-def _draw_theta2(axes: Axes, detection: Detection, cuts: Cuts) -> None:
+def _draw_theta2(axes: Axes, detection: Tally, cuts: Cuts) -> None:
     edges, (on, off) = theta2_edges_deg2(cuts), detection.counts.theta2
     axes.stairs(off * detection.alpha, edges, fill=True, color="0.8", label=f"OFF, mean of {cuts.n_off_regions}")
     axes.errorbar((edges[:-1] + edges[1:]) / 2, on, np.sqrt(on), fmt=".", label="ON")
@@ -129,7 +129,7 @@ def _draw_theta2(axes: Axes, detection: Detection, cuts: Cuts) -> None:
     axes.legend(fontsize="small")
 
 
-def _draw_sky_map(axes: Axes, detection: Detection, cuts: Cuts) -> None:
+def _draw_sky_map(axes: Axes, detection: Tally, cuts: Cuts) -> None:
     half_width, radius = HALF_WIDTH_IN_OFFSETS * cuts.wobble_offset_deg, float(np.median(cuts.max_theta_deg))
     sigma = significance_map(detection.maps, cuts.wobble_offset_deg, radius)
     limit = max(5.0, float(np.abs(np.nan_to_num(sigma)).max()))

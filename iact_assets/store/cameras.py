@@ -17,7 +17,7 @@ class NewTypeError(Exception):
 
 
 def telescope_types(layout: Layout) -> dict[str, Camera]:
-    cameras = [*known_cameras().values(), *map(_load, sorted(layout.cameras.glob("*.json")))]
+    cameras = [*known_cameras().values(), *map(_load, sorted(layout.cameras.glob("[!.]*.json")))]
     return {camera.name: camera for camera in cameras}
 
 

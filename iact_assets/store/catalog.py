@@ -3,146 +3,148 @@
 A change builds a new database and swaps the link, so no reader is ever blocked or sees half of it.
 """
 
-import json
 import os
+import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 from iact_assets.science.columns import SPLITS
-from iact_assets.store.duplicates import Shadow
-from iact_assets.store.event_paths import features_file, pixels_file, shadowed_file
 from iact_assets.store.layout import Layout, StoreError, flush_to_disk
-from iact_assets.store.records import Ingested, Result
-from iact_assets.store.sql_text import NO_DOWNLOADS, literal, parquet_scan
+from iact_assets.store.objects import fingerprint, from_json, to_json
+from iact_assets.store.scans import Source, union_of
+from iact_assets.store.sql_text import NO_DOWNLOADS, literal
 from iact_assets.store.views import VIEWS
 
 DATABASE = "features.duckdb"
 UNTOUCHED_COPY = "untouched.duckdb"
 MANIFEST = "manifest.json"
-_SPLIT_NAMES = f"{list(SPLITS)}[split + 1]"
 _SQL_TYPES = {
     "string": "VARCHAR", "bool": "BOOLEAN", "timestamp": "TIMESTAMP", "float32": "FLOAT", "float64": "DOUBLE",
     "int8": "TINYINT", "int16": "SMALLINT", "int32": "INTEGER", "int64": "BIGINT", "uint16": "USMALLINT",
 }  # fmt: skip
-_EVENT_VIEWS = {
-    "hillas_features": (features_file, f"SELECT * REPLACE ({_SPLIT_NAMES} AS split) FROM {{}}"),
-    "cleaned_events": (
-        pixels_file,
-        "SELECT * EXCLUDE (n_masked) REPLACE (pixel_id[:n_masked] AS pixel_id, charge_pe[:n_masked] AS charge_pe, "
-        "peak_time_ns[:n_masked] AS peak_time_ns) FROM {} WHERE n_masked > 0",
-    ),
+_ABSOLUTE_PATHS = "SELECT * REPLACE (if(path LIKE '/%', path, {root} || path) AS path) FROM {rows}"
+_FROM_STORED_ROWS = {
+    "files": _ABSOLUTE_PATHS,
+    "models": _ABSOLUTE_PATHS,
+    "hillas_features": f"SELECT * REPLACE ({list(SPLITS)}[split + 1] AS split) FROM {{rows}}",
+    "cleaned_events": "SELECT * REPLACE (pixel_id[:n_masked] AS pixel_id, charge_pe[:n_masked] AS charge_pe, "
+    "peak_time_ns[:n_masked] AS peak_time_ns) FROM {rows} WHERE n_masked > 0",
+    # Summed here, since stored sums would have to be written again for every new file. Li & Ma's equation 17.
+    "source_detection": """SELECT * REPLACE (
+        time_so_far AS cumulative_live_time, a - alpha * b AS cumulative_excess,
+        sign(a - alpha * b) * sqrt(2 * greatest(0, if(a > 0, a * ln((1 + alpha) / alpha * a / (a + b)), 0)
+            + if(b > 0, b * ln((1 + alpha) * b / (a + b)), 0))) AS cumulative_significance
+    ) FROM (
+        SELECT *, sum(live_time) OVER so_far AS time_so_far, sum(n_on) OVER so_far AS a, sum(n_off) OVER so_far AS b
+        FROM {rows} WINDOW so_far AS (
+            PARTITION BY bundle_id, source, source_ra, source_dec ORDER BY start_time, tel_id, obs_id, file_ids[1]
+            ROWS UNBOUNDED PRECEDING
+        )
+    )""",
 }
 
 
 @dataclass(frozen=True)
-class Contents:
-    files: dict[str, Ingested]
-    shadows: dict[str, Shadow]
-    results: list[Result]
-    """Each adds its `<view>.parquet` files to those views."""
-    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    """The small views, in full."""
+class Manifest:
+    root: str = ""
+    state: str = ""
+    """A fingerprint of the files that the views read."""
+    views: str = ""
+    """A fingerprint of their declarations."""
+    revision: int = 0
+    """It needs no object that the ledger had given up by then."""
+    derived: list[str] = field(default_factory=list)
 
-    @property
-    def objects(self) -> set[str]:
-        items: list[Ingested | Shadow | Result] = [*self.files.values(), *self.shadows.values(), *self.results]
-        return {item.object for item in items}
+
+def catalog_folders(layout: Layout) -> list[Path]:
+    return [folder for folder in layout.catalogs.iterdir() if re.fullmatch("[0-9a-f]{32}", folder.name)]
 
 
 def current_catalog(layout: Layout) -> Path | None:
-    """Its folder, unless there is none or it was built somewhere else."""
+    """Its folder, unless there is none, or it was built somewhere else or by another release."""
     folder = layout.catalog_link.resolve().parent
-    if folder.parent == layout.catalogs.resolve() and (folder / DATABASE).exists():
-        return folder if read_manifest(folder)["root"] == str(layout.root) else None
+    if folder.parent == layout.catalogs.resolve() and all((folder / n).exists() for n in (DATABASE, UNTOUCHED_COPY)):
+        manifest = read_manifest(folder)
+        return folder if (manifest.root, manifest.views) == (str(layout.root), _declarations()) else None
     return None
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_text())
-    return manifest
+def read_manifest(folder: Path) -> Manifest:
+    with suppress(FileNotFoundError, ValueError):
+        return from_json((folder / MANIFEST).read_bytes(), Manifest)
+    return Manifest()
 
 
-def publish_catalog(layout: Layout, state: str, contents: Contents) -> None:
-    """`state` is a fingerprint of what the contents came from. The caller holds the catalog lock."""
-    import duckdb
-
+def publish_catalog(layout: Layout, sources: dict[str, list[Source]], revision: int, derived: set[str]) -> None:
+    """Builds a catalog unless the current one reads the same files. The caller holds the catalog lock."""
+    queries = {name: _definition(layout, name, sources.get(name, [])) for name in VIEWS}
+    manifest = Manifest(str(layout.root), fingerprint(queries), _declarations(), revision, sorted(derived))
+    previous = current_catalog(layout)
+    if previous and (known := read_manifest(previous)).state == manifest.state:
+        if known != manifest:
+            layout.write_text(previous / MANIFEST, to_json(manifest))
+        return
     partial = layout.new_scratch_path()
     folder = layout.catalogs / partial.name.removeprefix("partial-")
     partial.mkdir()
     try:
-        try:
-            _build(layout, partial / DATABASE, contents)
-        except duckdb.Error as error:
-            raise StoreError(f"{layout.catalog_link}: cannot be rebuilt: {error}") from error
+        _build(layout, partial / DATABASE, queries)
         # Clients open the linked file, perhaps for writing, which locks others out. `iact sql` uses this copy.
         shutil.copy2(partial / DATABASE, partial / UNTOUCHED_COPY)
-        manifest = {"root": str(layout.root), "state": state, "objects": sorted(contents.objects)}
-        (partial / MANIFEST).write_text(json.dumps(manifest))
+        (partial / MANIFEST).write_text(to_json(manifest))
         for path in partial.iterdir():
             flush_to_disk(path)
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    if previous := current_catalog(layout):
+    if previous:
         os.utime(previous / MANIFEST)  # its grace period starts now
     link = layout.new_scratch_path()
-    link.symlink_to((folder / DATABASE).relative_to(layout.root))
+    link.symlink_to((folder / DATABASE).relative_to(layout.catalog_link.parent))
     link.replace(layout.catalog_link)
 
 
-def _build(layout: Layout, path: Path, contents: Contents) -> None:
+@cache
+def _declarations() -> str:
+    return fingerprint(VIEWS, _FROM_STORED_ROWS)
+
+
+def _build(layout: Layout, path: Path, queries: dict[str, str]) -> None:
     import duckdb
 
-    from iact_assets.store.tables import rows_to_arrow
-
-    with duckdb.connect(config=dict(NO_DOWNLOADS)) as database:
-        # Without a storage version, older clients refuse the file.
-        database.execute(f"ATTACH {literal(str(path))} AS built (STORAGE_VERSION 'v1.0.0'); USE built; BEGIN")
-        for name, view in VIEWS.items():
-            kind = "TABLE" if name in contents.rows else "VIEW"
-            if kind == "TABLE":
-                database.execute(f"CREATE TABLE {name} AS {_empty(name)}")
-                if contents.rows[name]:
-                    database.from_arrow(rows_to_arrow(contents.rows[name], view.columns)).insert_into(name)
-            else:
-                database.execute(f"CREATE VIEW {name} AS {_definition(layout, name, contents) or _empty(name)}")
-            comments = [f"COMMENT ON {kind} {name} IS {literal(view.meaning)}"]
-            for column, (_, unit, meaning) in view.columns.items():
-                comment = literal(f"{meaning} [{unit or 'no unit'}]")
-                comments.append(f'COMMENT ON COLUMN {name}."{column}" IS {comment}')
-            database.execute("; ".join(comments))
-        database.execute("COMMIT; CHECKPOINT built")
+    # Without a storage version, older clients refuse the file. DuckDB misplaces its log if the path holds a "?".
+    options = "STORAGE_VERSION 'v1.0.0', RECOVERY_MODE no_wal_writes"
+    statements = [f"ATTACH {literal(str(path))} AS built ({options}); USE built; BEGIN"]
+    for name, view in VIEWS.items():
+        statements += [f"CREATE VIEW {name} AS {queries[name]}", f"COMMENT ON VIEW {name} IS {literal(view.meaning)}"]
+        for column, (_, unit, meaning) in view.columns.items():
+            comment = literal(f"{meaning} [{unit or 'no unit'}]")
+            statements.append(f'COMMENT ON COLUMN {name}."{column}" IS {comment}')
+    try:
+        with duckdb.connect(config=dict(NO_DOWNLOADS)) as database:
+            database.execute("; ".join([*statements, "COMMIT; CHECKPOINT built"]))
+    except duckdb.Error as error:
+        raise StoreError(
+            f"{layout.catalog_link}: cannot be rebuilt: {error}. `iact check` looks for damage."
+        ) from error
 
 
-def _definition(layout: Layout, view: str, contents: Contents) -> str | None:
-    if view not in _EVENT_VIEWS:
-        objects = dict.fromkeys(result.object for result in contents.results if f"{view}.parquet" in result.files)
-        return (
-            f"FROM {parquet_scan(layout.objects / name / f'{view}.parquet' for name in objects)}" if objects else None
-        )
-    file_of, template = _EVENT_VIEWS[view]
-    whole: list[Path] = []
-    partly: list[Path] = []
-    for file_id, file in contents.files.items():
-        paths = [file_of(layout.objects / file.object, part.number) for part in file.parts if part.n_kept]
-        (partly if file_id in contents.shadows else whole).extend(paths)
-    scans = [f"FROM {parquet_scan(whole)}"] if whole else []
-    if partly:
-        lists = sorted({shadowed_file(layout.objects / shadow.object) for shadow in contents.shadows.values()})
-        scans.append(
-            f"SELECT events.* FROM {parquet_scan(partly)} events ANTI JOIN {parquet_scan(lists)} shadowed "
-            "ON events.file_id = shadowed.file_id AND events.image_uid = shadowed.image_uid"
-        )
-    return template.format(f"({' UNION ALL '.join(scans)})") if scans else None
+def _definition(layout: Layout, view: str, sources: list[Source]) -> str:
+    """Every declared column, whichever of them the files have."""
+    if not sources:
+        return _no_rows(view, {"split": "string"})
+    rows = f"({' UNION ALL BY NAME '.join([_no_rows(view, {}), *union_of(sources)])})"
+    shown = _FROM_STORED_ROWS.get(view, "FROM {rows}").format(rows=rows, root=literal(f"{layout.root}/"))
+    return f"SELECT {', '.join(f'"{name}"' for name in VIEWS[view].columns)} FROM ({shown})"
 
 
-def _empty(view: str) -> str:
-    """No rows, but the same columns as with rows."""
+def _no_rows(view: str, other_types: dict[str, str]) -> str:
     columns = []
     for name, column in VIEWS[view].columns.items():
-        dtype = "string" if name == "split" else column.dtype
+        dtype = other_types.get(name, column.dtype)
         element = dtype.removesuffix("[]")
         columns.append(f'NULL::{_SQL_TYPES[element]}{dtype.removeprefix(element)} AS "{name}"')
     return f"SELECT {', '.join(columns)} WHERE false"

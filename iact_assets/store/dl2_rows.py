@@ -18,7 +18,7 @@ _ROWS_PER_CHUNK = 100_000
 
 
 @dataclass(frozen=True)
-class ScoredImages:
+class Dl2Rows:
     """`is_renumbered` if the file's event numbers were missing or repeated, and now count its images from 1."""
 
     features_of_telescope: dict[int, int]
@@ -28,9 +28,9 @@ class ScoredImages:
 
 
 @contextmanager
-def scored_images(
+def dl2_rows(
     layout: Layout, features: Sequence[Path], predictions: Sequence[Path], names: Sequence[str]
-) -> Iterator[ScoredImages]:
+) -> Iterator[Dl2Rows]:
     """The columns `names`, sorted by obs_id, event_id and tel_id. An unknown obs_id is 0, and an unknown tel_id 1."""
     spill = layout.new_scratch_path()
     config: dict[str, Any] = {**NO_DOWNLOADS, "memory_limit": "1GB", "temp_directory": str(spill)}
@@ -50,6 +50,6 @@ def scored_images(
             numbered = "row_number() OVER (ORDER BY event_id, trigger_time, image_uid)" if is_renumbered else "event_id"
             rows = f"SELECT * REPLACE ({numbered} AS event_id) FROM images"
             answer = database.sql(f"SELECT {', '.join(names)} FROM ({rows}) ORDER BY obs_id, event_id, tel_id")
-            yield ScoredImages(places, is_renumbered, map(from_arrow, answer.to_arrow_reader(_ROWS_PER_CHUNK)))
+            yield Dl2Rows(places, is_renumbered, map(from_arrow, answer.to_arrow_reader(_ROWS_PER_CHUNK)))
     finally:
         shutil.rmtree(spill, ignore_errors=True)

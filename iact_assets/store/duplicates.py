@@ -8,7 +8,7 @@ from pathlib import Path
 from iact_assets.science.arrays import IntArray
 from iact_assets.store.event_paths import roster_file, shadowed_file
 from iact_assets.store.layout import Layout
-from iact_assets.store.objects import Summary, fingerprint, make_object
+from iact_assets.store.objects import derive, derived_folder, fingerprint
 from iact_assets.store.records import Ingested
 from iact_assets.store.sql_text import NO_DOWNLOADS, literal, parquet_scan
 
@@ -22,17 +22,15 @@ class Shadow:
     """Each is [part, outcome, images, xor of their keys]."""
 
 
-def find_duplicates(layout: Layout, files: dict[str, Ingested]) -> tuple[dict[str, Shadow], list[str]]:
-    """The shadow of each file that has one, by file_id, and the objects that the answer is kept in."""
+def find_duplicates(layout: Layout, files: dict[str, Ingested]) -> dict[str, Shadow]:
+    """The shadow of each file that has one, by file_id."""
     shadows: dict[str, Shadow] = {}
-    objects = []
     for group in _overlapping_groups(files):
         ranked = {file_id: files[file_id] for file_id in sorted(group, key=lambda name: (*_rank(files[name]), name))}
-        name = f"duplicates-{fingerprint([file.object for file in ranked.values()])}"
-        found = make_object(layout, name, partial(_compare, layout, ranked))
+        name = f"duplicates-{fingerprint([(file_id, file.object) for file_id, file in ranked.items()])}"
+        found = derive(layout, name, dict[str, list[list[int]]], partial(_compare, layout, ranked))
         shadows |= {file_id: Shadow(name, counts) for file_id, counts in found.items()}
-        objects.append(name)
-    return shadows, objects
+    return shadows
 
 
 def shadowed_uids(layout: Layout, file_id: str, shadow: Shadow) -> IntArray:
@@ -40,7 +38,7 @@ def shadowed_uids(layout: Layout, file_id: str, shadow: Shadow) -> IntArray:
 
     from iact_assets.store.tables import open_parquet
 
-    table = open_parquet(shadowed_file(layout.objects / shadow.object)).read(["file_id", "image_uid"])
+    table = open_parquet(shadowed_file(derived_folder(layout, shadow.object))).read(["file_id", "image_uid"])
     uids: IntArray = table.filter(pc.equal(table["file_id"], file_id))["image_uid"].to_numpy()
     return uids
 
@@ -49,7 +47,7 @@ def _rank(file: Ingested) -> tuple[bool, bool, bool, int, str]:
     """Lowest wins: images before parameters, exact before rounded, a whole file before an extract."""
     has_images = any(part.has_images for part in file.parts)
     as_read = all(part.cleaning is not None for part in file.parts)
-    return not has_images, file.info["rounded_images"], not as_read, -sum(file.counts.values()), file.digest
+    return not has_images, file.info.rounded_images, not as_read, -sum(file.counts.values()), file.digest
 
 
 def _overlapping_groups(files: dict[str, Ingested]) -> list[list[str]]:
@@ -75,7 +73,7 @@ def _overlapping_groups(files: dict[str, Ingested]) -> list[list[str]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _compare(layout: Layout, ranked: dict[str, Ingested], folder: Path) -> Summary:
+def _compare(layout: Layout, ranked: dict[str, Ingested], folder: Path) -> dict[str, list[list[int]]]:
     import duckdb
 
     rosters = parquet_scan(roster_file(layout.objects / file.object) for file in ranked.values())

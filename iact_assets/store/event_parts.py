@@ -108,8 +108,15 @@ def read_part(folder: Path, number: int, camera: Camera) -> Iterator[ImageSet]:
 def read_part_columns(folder: Path, number: int, names: list[str] = _IN_MEMORY) -> Iterator[Columns]:
     features = open_parquet(features_file(folder, number))
     for group in range(features.num_row_groups):
-        yield from_arrow(features.read_row_group(group, names))
+        yield _with_unknowns(features.read_row_group(group, names), names, _FEATURES)
 
 
 def read_roster(folder: Path, names: list[str]) -> Columns:
-    return from_arrow(open_parquet(roster_file(folder)).read(names))
+    return _with_unknowns(open_parquet(roster_file(folder)).read(names), names, _ROSTER)
+
+
+def _with_unknowns(table: pa.Table, names: list[str], declared: dict[str, Column]) -> Columns:
+    """A file from an earlier release lacks the columns that were added since."""
+    for field in arrow_schema({name: declared[name] for name in names if name not in table.column_names}):
+        table = table.append_column(field, pa.nulls(len(table), field.type))
+    return from_arrow(table)

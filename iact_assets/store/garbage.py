@@ -1,49 +1,88 @@
-"""Deleting what nothing uses any more."""
+"""Deleting what has been given up. An object that the ledger has never heard of is left alone."""
 
 import fcntl
-import shutil
+import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from iact_assets.store.catalog import DATABASE, MANIFEST, UNTOUCHED_COPY, current_catalog, read_manifest
+from iact_assets.store.catalog import (
+    DATABASE,
+    MANIFEST,
+    UNTOUCHED_COPY,
+    catalog_folders,
+    current_catalog,
+    read_manifest,
+)
+from iact_assets.store.changes import objects_of
 from iact_assets.store.layout import Layout
+from iact_assets.store.ledger import CURRENT, connect, decoded
+from iact_assets.store.objects import delete
 
 _ABANDONED_AFTER_S = {"partial": 6 * 3600, "resume": 14 * 86400}
+_CLOSED_CATALOG_S = 600
+_DERIVED = re.compile(r"[a-z_]+-[0-9a-f]{16}")
+_ROWS_AT_ONCE = 2000
 
 
-def collect_garbage(layout: Layout, in_use: set[str], grace_s: float) -> None:
-    """Keeps `in_use`, and whatever a catalog needs while it is current, open, or recently replaced.
-
-    The caller makes sure that no step is running.
-    """
-    kept, current = set(in_use), current_catalog(layout)
-    for folder in layout.catalogs.iterdir():
-        if folder == current or _age_s(folder / MANIFEST) < grace_s or _is_open(folder):
-            kept.update(read_manifest(folder)["objects"])
+def collect_garbage(layout: Layout, grace_s: float) -> None:
+    """Keeps whatever a catalog needs while it is current, open or just replaced. Nobody may be working."""
+    current, derived, oldest = current_catalog(layout), set[str](), CURRENT - 1
+    brief_s = min(grace_s, _CLOSED_CATALOG_S)
+    for folder in catalog_folders(layout):
+        if folder == current or _age_s(folder / MANIFEST) < brief_s or _is_open(folder):
+            manifest = read_manifest(folder)
+            derived.update(manifest.derived)
+            oldest = min(oldest, manifest.revision)
         elif not was_edited(folder):
-            _delete(layout, folder)
-    for folder in layout.objects.iterdir():
-        if folder.name not in kept and _age_s(folder) >= grace_s:
-            _delete(layout, folder)
+            delete(layout, folder)
+    for folder in layout.derived.iterdir():
+        if folder.name not in derived and _DERIVED.fullmatch(folder.name) and _age_s(folder) >= brief_s:
+            delete(layout, folder)
+    while _forget_retired(layout, oldest, time.time() - grace_s):
+        pass
     for path in layout.scratch.iterdir():
-        if _age_s(path) > _ABANDONED_AFTER_S[path.name.partition("-")[0]]:
-            _delete(layout, path)
+        if _age_s(path) > _ABANDONED_AFTER_S.get(path.name.partition("-")[0], float("inf")):
+            delete(layout, path)
 
 
 def was_edited(catalog: Path) -> bool:
     """Whether a client saved something of its own in it."""
-    edited, untouched = (catalog / DATABASE).stat(), (catalog / UNTOUCHED_COPY).stat()
-    return edited.st_mtime > untouched.st_mtime + 1 or edited.st_size != untouched.st_size or any(catalog.glob("*.wal"))
+    with suppress(FileNotFoundError):
+        edited, untouched = (catalog / DATABASE).stat(), (catalog / UNTOUCHED_COPY).stat()
+        return (
+            edited.st_mtime > untouched.st_mtime + 1
+            or edited.st_size != untouched.st_size
+            or any(catalog.glob("*.wal"))
+        )
+    return False
+
+
+def _forget_retired(layout: Layout, revision: int, before: float) -> bool:
+    """Drops some rows that were retired by then, and the objects that only they used. Returns whether it found any."""
+    query = f"""SELECT id, kind, body FROM records INDEXED BY retired
+        WHERE until < {CURRENT} AND until <= ? AND retired_at <= ? LIMIT {_ROWS_AT_ONCE}"""
+    with connect(layout) as connection:
+        if rows := connection.execute(query, [revision, before]).fetchall():
+            connection.execute("BEGIN IMMEDIATE")
+            for number, kind, body in rows:
+                connection.execute("DELETE FROM records WHERE id = ?", [number])
+                for name in objects_of(decoded(kind, body)):
+                    connection.execute("DELETE FROM uses WHERE object = ? AND record = ?", [name, number])
+                    if not connection.execute("SELECT 1 FROM uses WHERE object = ?", [name]).fetchone():
+                        delete(layout, layout.objects / name)
+            connection.execute("COMMIT")
+    return bool(rows)
 
 
 def _is_open(catalog: Path) -> bool:
     """DuckDB holds a POSIX lock on each file that it has open."""
-    try:
-        for name in (DATABASE, UNTOUCHED_COPY):
-            with (catalog / name).open("r+b") as stream:
+    for name in (DATABASE, UNTOUCHED_COPY):
+        try:
+            with suppress(FileNotFoundError), (catalog / name).open("r+b") as stream:
                 fcntl.lockf(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError, PermissionError:
-        return True
+        except BlockingIOError, PermissionError:
+            return True
     return False
 
 
@@ -51,13 +90,4 @@ def _age_s(path: Path) -> float:
     try:
         return time.time() - path.lstat().st_mtime
     except FileNotFoundError:
-        return 0
-
-
-def _delete(layout: Layout, path: Path) -> None:
-    """Moved first, so that an interruption leaves nothing half-deleted under its real name."""
-    doomed = path.rename(layout.new_scratch_path())
-    if doomed.is_dir() and not doomed.is_symlink():
-        shutil.rmtree(doomed)
-    else:
-        doomed.unlink()
+        return float("inf")

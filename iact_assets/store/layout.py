@@ -1,13 +1,18 @@
 """The folders, locks and format version of one analysis."""
 
+import fcntl
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class StoreError(Exception):
@@ -20,19 +25,21 @@ class Layout:
 
     @classmethod
     def open(cls, root: Path) -> Layout:
-        """Makes the folder on first use, and refuses one from a newer release."""
+        """Makes the folder on first use, migrates one from an older release, and refuses one from a newer."""
+        from iact_assets.store.opening import prepare_store
+
         layout = cls(root.expanduser().resolve())
-        marker = layout.store / "format"
-        if marker.exists() and (found := marker.read_text().strip()) != str(FORMAT_VERSION):
-            raise StoreError(
-                f"{layout.root}: the store has format {found}, and this release reads format {FORMAT_VERSION}. "
-                "Upgrade iact-assets to open it; nothing was changed."
-            )
-        for folder in (layout.inbox, layout.objects, layout.catalogs, layout.cameras, layout.scratch, layout.locks):
-            folder.mkdir(parents=True, exist_ok=True)
-        if not marker.exists():
-            layout.write_text(marker, f"{FORMAT_VERSION}\n")
+        prepare_store(layout)
         return layout
+
+    @cached_property
+    def is_read_only(self) -> bool:
+        return self.store.exists() and not os.access(self.store, os.W_OK)
+
+    @cached_property
+    def workspace(self) -> Path:
+        """Holds what can be remade: the store itself or, if that is read-only, a folder that ends with the process."""
+        return Path(_stand_in_for(self.root).name) if self.is_read_only else self.store
 
     @property
     def settings_file(self) -> Path:
@@ -44,7 +51,7 @@ class Layout:
 
     @property
     def catalog_link(self) -> Path:
-        return self.root / "features.duckdb"
+        return (self.workspace if self.is_read_only else self.root) / "features.duckdb"
 
     @property
     def dagster(self) -> Path:
@@ -56,7 +63,25 @@ class Layout:
 
     @property
     def ledger_file(self) -> Path:
-        return self.store / "ledger.sqlite"
+        """A read-only store of an older format is migrated in the workspace."""
+        migrated = self.workspace / "ledger.sqlite"
+        return migrated if self.is_read_only and migrated.exists() else self.store / "ledger.sqlite"
+
+    @property
+    def journal_file(self) -> Path:
+        return self.workspace / "journal.jsonl"
+
+    @property
+    def format_file(self) -> Path:
+        return self.store / "format"
+
+    @property
+    def derived(self) -> Path:
+        return self.workspace / "derived"
+
+    @property
+    def damaged(self) -> Path:
+        return self.store / "damaged"
 
     @property
     def objects(self) -> Path:
@@ -64,7 +89,7 @@ class Layout:
 
     @property
     def catalogs(self) -> Path:
-        return self.store / "catalogs"
+        return self.workspace / "catalogs"
 
     @property
     def cameras(self) -> Path:
@@ -72,11 +97,11 @@ class Layout:
 
     @property
     def scratch(self) -> Path:
-        return self.store / "scratch"
+        return self.workspace / "scratch"
 
     @property
     def locks(self) -> Path:
-        return self.store / "locks"
+        return self.workspace / "locks"
 
     def new_scratch_path(self) -> Path:
         return self.scratch / f"partial-{uuid.uuid4().hex}"
@@ -88,6 +113,25 @@ class Layout:
     def lock(self, name: str) -> BaseFileLock:
         """The system releases it when its process dies. One thread may take it again while holding it."""
         return FileLock(self.locks / f"{name}.lock", is_singleton=True)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Any number of processes may work at once. While one does, no garbage is collected."""
+        with (self.locks / "work.lock").open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            yield
+
+    @contextmanager
+    def if_idle(self) -> Iterator[bool]:
+        """Whether nobody is `working`. If so, nobody starts to until the block ends."""
+        with (self.locks / "work.lock").open("a+") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                is_idle = False
+            else:
+                is_idle = True
+            yield is_idle
 
     def is_locked(self, name: str) -> bool:
         try:
@@ -110,6 +154,11 @@ class Layout:
         partial.write_text(text)
         flush_to_disk(partial)
         partial.replace(path)
+
+
+@cache
+def _stand_in_for(root: Path) -> TemporaryDirectory:
+    return TemporaryDirectory(prefix="iact-")
 
 
 def flush_to_disk(path: Path) -> None:

@@ -13,5 +13,8 @@ def literal(text: str) -> str:
 
 def parquet_scan(paths: Iterable[Path]) -> str:
     """DuckDB would read brackets and stars in a folder's name as a pattern, and `a=b` as a column."""
-    files = ", ".join(literal(glob.escape(str(path))) for path in paths)
-    return f"read_parquet([{files}], hive_partitioning = false)"
+    return pattern_scan(glob.escape(str(path)) for path in paths)
+
+
+def pattern_scan(patterns: Iterable[str]) -> str:
+    return f"read_parquet([{', '.join(map(literal, patterns))}], hive_partitioning = false)"

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from iact_assets.science.camera import Camera
 from iact_assets.science.columns import EVENT_COLUMNS, IDENTITY_COLUMNS, PARAMETER_COLUMNS
+from iact_assets.science.events import complete_columns
 from iact_assets.science.images import PIXEL_ARRAYS, ImageSet, SparseImages
 
-_COLUMNS = {name: column.dtype for name, column in (IDENTITY_COLUMNS | EVENT_COLUMNS | PARAMETER_COLUMNS).items()}
+_DECLARED = IDENTITY_COLUMNS | EVENT_COLUMNS | PARAMETER_COLUMNS
+_COLUMNS = {name: column.dtype for name, column in _DECLARED.items()}
 _ARRAYS = {"offsets": "int64", **PIXEL_ARRAYS, **_COLUMNS}
 
 
@@ -31,9 +33,10 @@ def write_tensors(folder: Path, image_sets: Iterable[ImageSet]) -> None:
 
 
 def open_tensors(folder: Path, camera: Camera) -> ImageSet:
-    arrays = {name: _mapped(folder / f"{name}.bin", dtype) for name, dtype in _ARRAYS.items()}
-    images = SparseImages(arrays["offsets"], *(arrays[name] for name in PIXEL_ARRAYS))
-    return ImageSet(camera, images, {name: arrays[name] for name in _COLUMNS})
+    added = {name for name in _COLUMNS if not (folder / f"{name}.bin").exists()}  # by a release after its own
+    arrays = {name: _mapped(folder / f"{name}.bin", dtype) for name, dtype in _ARRAYS.items() if name not in added}
+    images = SparseImages(arrays.pop("offsets"), *(arrays.pop(name) for name in PIXEL_ARRAYS))
+    return ImageSet(camera, images, complete_columns(arrays, _DECLARED))
 
 
 def _mapped(path: Path, dtype: str) -> NDArray[Any]:

@@ -10,6 +10,8 @@ import h5py
 import numpy as np
 import pytest
 from ctapipe.io import TableLoader
+from iact_assets.pipeline.steps import dl3, irfs, predictions, source_detection
+from iact_assets.pipeline.steps.irfs import pinned_notes
 
 from benchmarks.gammapy_fit import fit_power_law
 from iact_assets.pipeline.engine.graph import outstanding_work
@@ -18,8 +20,6 @@ from iact_assets.pipeline.engine.step import run_step
 from iact_assets.pipeline.sources.bundles import ScoredPart, bundles, scored_parts
 from iact_assets.pipeline.sources.counting import detect_sources
 from iact_assets.pipeline.sources.simulated_events import held_out_events, thrown_productions
-from iact_assets.pipeline.steps import dl3, irfs, predictions, source_detection
-from iact_assets.pipeline.steps.irfs import pinned_notes
 from iact_assets.science.known_cameras import taiga_camera
 from iact_assets.simulation.dl1_writer import write_simulation
 from iact_assets.simulation.observation import SOURCE

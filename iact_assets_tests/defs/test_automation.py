@@ -13,8 +13,8 @@ from iact_assets.defs.instance import open_instance
 from iact_assets.defs.resources import run_lock_name
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest import files
+from iact_assets.store.changes import change_ledger
 from iact_assets.store.layout import Layout
-from iact_assets.store.ledger import change_ledger
 from iact_assets_tests.small_analysis import QUICK_SETTINGS
 
 pytestmark = pytest.mark.usefixtures("blank_figures")

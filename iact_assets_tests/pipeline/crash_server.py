@@ -18,10 +18,10 @@ from iact_assets.pipeline.engine import publishing as publish
 
 _STEP_PHASES = {"cnn_checkpoint": "training", "champion": "promotion"}
 _CODE_THAT_WRITES = (
-    *(f"store/{name}.py" for name in ("catalog", "event_parts", "ledger", "objects")),
-    *(f"pipeline/{name}.py" for name in ("attempts", "file_processing", "ingest", "step")),
-    *(f"pipeline/steps/{name}.py" for name in ("champion", "checkpoint")),
-    *(f"learning/{name}.py" for name in ("loop", "model", "progress")),
+    *(f"store/{name}.py" for name in ("catalog", "changes", "event_parts", "journal", "objects")),
+    *(f"pipeline/ingest/{name}.py" for name in ("attempts", "file_processing", "reading")),
+    *(f"pipeline/{name}.py" for name in ("engine/running", "models/gate", "models/checkpoint")),
+    *(f"learning/{name}.py" for name in ("loop/epochs", "model", "loop/progress")),
 )
 
 

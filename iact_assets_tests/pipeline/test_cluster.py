@@ -35,7 +35,8 @@ def inputs(tmp_path_factory):
 def ingest(home, paths, cluster="", report=lambda record: None):
     layout = Layout.open(home)
     layout.settings_file.write_text(f"[automation]\nsettle_seconds = 0\n{cluster}")
-    ingest_files(layout, files.register(layout, paths), report)
+    files.register(layout, paths)
+    ingest_files(layout, None, report)
     return [rows(home, f"FROM {view} ORDER BY ALL") for view in ("files", "hillas_features", "cleaned_events")]
 
 

@@ -112,7 +112,7 @@ def test_the_run_after_a_kill_in_each_phase_ends_as_an_undisturbed_one(iact, ana
 
 
 def test_interrupted_training_goes_on_from_its_last_epoch(iact, analysis, tmp_path):
-    place = next(place for place in analysis.visits if place.startswith("training loop.py _end_epoch"))
+    place = next(place for place in analysis.visits if place.startswith("training epochs.py _end_epoch"))
     assert analysis.visits[place] == N_EPOCHS
     home, kill = analysis.copy_to(tmp_path / "home"), {"place": place, "visit": N_EPOCHS, "delay_s": 0}
     iact(home, "run", analysis.delivery, kill=kill, status=-signal.SIGKILL)

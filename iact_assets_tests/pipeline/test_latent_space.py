@@ -1,6 +1,6 @@
 import numpy as np
 
-from iact_assets.pipeline.steps import latent_space
+from iact_assets.pipeline.models import steps
 from iact_assets_tests.small_analysis import QUICK_SETTINGS
 
 
@@ -28,7 +28,7 @@ def test_the_champions_latent_space_agrees_with_the_other_views(trained_once):
 
 
 def test_later_runs_leave_a_full_sample_alone(trained_home, monkeypatch, blank_figures):
-    monkeypatch.setattr(latent_space, "IMAGES_PER_SAMPLE", 100)
+    monkeypatch.setattr(steps, "IMAGES_IN_LATENT_SAMPLE", 100)
     before = trained_home.objects("latent_space")
     trained_home.drop("another_night.npz", "observed", slice(200, 400))
     trained_home.iact("run")

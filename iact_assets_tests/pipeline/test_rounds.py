@@ -6,14 +6,15 @@ import pytest
 
 from iact_assets.learning.refinement import gate, recipes
 from iact_assets.pipeline.engine.graph import JOB_STEPS, REFINE, outstanding_work
+from iact_assets.pipeline.engine.running import run_step
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.engine.step import run_step
+from iact_assets.pipeline.models.steps import CHAMPION, CHECKPOINT, EVALUATION, TENSORS
 from iact_assets.pipeline.refinement.rounds import next_round
-from iact_assets.pipeline.steps import champion, checkpoint, evaluation, tensors
+from iact_assets.pipeline.refinement.steps import REFINED_CHAMPION
 from iact_assets.store.layout import Layout
 
 NIGHTLY = JOB_STEPS[REFINE]
-TRAINING = [tensors.STEP, checkpoint.STEP, evaluation.STEP, champion.STEP]
+TRAINING = [TENSORS, CHECKPOINT, EVALUATION, CHAMPION]
 
 
 class Analysis:
@@ -43,9 +44,9 @@ class Analysis:
     @property
     def fresh_runs(self):
         snapshot = Snapshot.take(self.layout)
-        wanted = next_round(snapshot, self.champion)
+        wanted = next_round(snapshot, self.champion, snapshot.history(REFINED_CHAMPION, 50))
         return (
-            sorted(snapshot.path_of(snapshot.ledger.files[run]).stem for run in wanted.runs.values()) if wanted else []
+            sorted(snapshot.path_of(snapshot.ledger.file(run)).stem for run in wanted.runs.values()) if wanted else []
         )
 
     @property
@@ -92,11 +93,12 @@ def test_rounds_build_on_each_other_and_a_withdrawal_undoes_them(analysis, open_
     analysis.add_night()
     assert analysis.fresh_runs == ["second"]
     analysis.run()
-    assert analysis.champion.parent_id == first.model_id and len(analysis.champion.refined_on) == 2
+    assert analysis.champion.parent_id == first.model_id
+    assert analysis.home.value("SELECT len(refined_on) FROM models WHERE is_champion") == 2
     assert analysis.home.rows("SELECT DISTINCT round FROM pseudo_labels ORDER BY 1") == [(1,), (2,)]
 
     analysis.home.iact("withdraw", analysis.layout.inbox / "night.npz")
-    analysis.run([champion.STEP])
+    analysis.run([CHAMPION])
     assert analysis.champion == supervised and "withdrawn" in analysis.last_decision.reason
     assert analysis.fresh_runs == ["second"]
     analysis.run()

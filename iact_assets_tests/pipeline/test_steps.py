@@ -33,7 +33,7 @@ def test_an_observed_run_is_scored_without_retraining(trained_home):
     before = trained_home.objects("predictions")
     trained_home.drop("second_night.npz", "observed", slice(200, 400))
     assert "cnn_checkpoint" not in trained_home.iact("run").err
-    assert len(trained_home.objects("predictions") - before) == 1
+    assert len(trained_home.objects("predictions") - before) == 2  # the file's, and the totals of its shelf
     assert trained_home.value("SELECT count(*) FROM run_quality") == 2
 
     trained_home.iact("withdraw", trained_home.root / "inbox" / "second_night.npz")
@@ -117,7 +117,7 @@ def test_a_failed_step_is_reported_and_the_next_run_mends_it(trained_home, monke
 
     trained_home.configure(QUICK_SETTINGS + "seed = 1\n")
     with monkeypatch.context() as patch:
-        patch.setattr("iact_assets.learning.training.train_model", out_of_memory)
+        patch.setattr("iact_assets.pipeline.models.checkpoint.train_model", out_of_memory)
         assert "no room on the card" in trained_home.iact("run", status=1).err
     assert "failed: cnn_checkpoint above 50 p.e.: TAIGA: MemoryError" in trained_home.iact("status").out
     assert trained_home.value("SELECT count(*) FROM predictions") > 0

@@ -26,10 +26,10 @@ def test_a_moved_analysis_opens_whole_and_recomputes_nothing(trained_home, tmp_p
 def test_a_newer_format_is_refused_untouched(home):
     home.drop("a.npz")
     home.iact(*FEATURES)
-    (home.root / "store" / "format").write_text("2\n")
+    (home.root / "store" / "format").write_text("3\n")
     ledger = (home.root / "store" / "ledger.sqlite").read_bytes()
     for command in (["run"], ["status"], ["sql", "SELECT 1"]):
-        assert "has format 2" in home.iact(*command, status=1).err
+        assert "has format 3" in home.iact(*command, status=1).err
     assert (home.root / "store" / "ledger.sqlite").read_bytes() == ledger
 
 

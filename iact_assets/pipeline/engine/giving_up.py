@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from iact_assets.pipeline.engine.graph import JOB_STEPS, SUMMARISE, outstanding_work
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.ingest.files import has_given_up, pending_files
-from iact_assets.store.ledger import change_ledger
-from iact_assets.store.records import Failure
+from iact_assets.pipeline.ingest.files import has_given_up
+from iact_assets.store.changes import change_ledger
+from iact_assets.store.records import Failure, FileRecord
 
 _KILLED = "every attempt ended without a result; perhaps it ran out of memory"
 
 
-def record_dead_attempts(snapshot: Snapshot) -> None:
+def record_dead_attempts(snapshot: Snapshot, pending: list[FileRecord]) -> None:
     """No ingest may be under way, since an attempt is counted when it starts."""
-    for record in pending_files(snapshot):
+    for record in pending:
         if record.failure is None and has_given_up(snapshot, record):
             with change_ledger(snapshot.layout) as change:
                 if change.file(record.file_id) == record:

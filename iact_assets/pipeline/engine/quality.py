@@ -1,11 +1,22 @@
-"""Judging observed runs against each other and against the training simulations."""
+"""Judging observed runs against each other and against the training simulations, shelf by shelf."""
 
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
-from statistics import median
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from iact_assets.pipeline.engine.snapshot import FilePart, Snapshot
+from iact_assets.pipeline.engine.context import FilePart
+from iact_assets.pipeline.engine.shelf_index import LEVEL_STEP, Conditions, is_run, span_of, summed, summed_bins
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.science.file_facts import RunSummary
+from iact_assets.store.objects import derive, fingerprint
+from iact_assets.store.views import VIEWS
 
+QUALITY_VERSION = 1
 MAX_DEAD_SHARE = 0.1
 MAX_RATE_FACTOR = 2.0
 MAX_NOISE_FACTOR = 2.0
@@ -14,55 +25,98 @@ FLAGGED_NOISE_FACTOR = 1.25
 FLAGGED_ZENITH_DEG = 10.0
 _MIN_RUNS_FOR_MEDIAN = 3
 _MIN_IMAGES_FOR_DISTANCE = 100
-_SHAPES = ("hillas_width", "hillas_length")
+_GOOD_RUNS_SAMPLED = 32
 
 
-def run_quality(snapshot: Snapshot) -> list[dict[str, Any]]:
-    """Rows of the `run_quality` view."""
-    rows = []
-    for camera in sorted({found.part.camera for found in snapshot.parts}):
-        simulations = snapshot.labelled_parts(camera)
-        conditions = conditions_of(simulations)
-        shapes = {name: _summed([found.part.statistics[name] for found in simulations]) for name in _SHAPES}
-        runs = {found.file_id: found.part.statistics for found in snapshot.parts if _is_run_of(found, camera)}
-        usual = {name: _usual([run[name] for run in runs.values()]) for name in ("rate_hz", "pedestal_noise_pe")}
-        if conditions["pedestal_noise_pe"]:
-            usual["pedestal_noise_pe"] = conditions["pedestal_noise_pe"][1]
-        for file_id, run in runs.items():
-            distances = [_distance(run[name], shapes[name]) for name in _SHAPES]
-            distance = max((found for found in distances if found is not None), default=None)
-            faults = _faults(run, usual, distance)
-            rows.append(
-                {
-                    "file_id": file_id,
-                    "camera": camera,
-                    "is_good": not faults,
-                    "faults": "; ".join(faults) or None,
-                    "flags": "; ".join(differences(run, conditions)) or None,
-                    **{name: run[name] for name in ("rate_hz", "pedestal_noise_pe", "n_dead_pixels", "zenith_deg")},
-                    "intensity_spectrum": run["intensity"],
-                    "distance_from_simulations": distance,
-                }
+@dataclass(frozen=True)
+class Reference:
+    """What a telescope type's runs are compared with."""
+
+    conditions: Conditions
+    shapes: dict[str, list[int]]
+    rate_hz: float | None
+    noise_pe: float | None
+
+
+class GoodRun(NamedTuple):
+    key: str
+    file_id: str
+    brightest_pe: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How many runs have faults, or flags, and the first of them."""
+
+    n_runs: int = 0
+    example: str = ""
+
+
+@dataclass(frozen=True)
+class ShelfQuality:
+    """Of one telescope type's runs on one shelf."""
+
+    name: str
+    """Of its derived folder, which holds its rows of the `run_quality` view."""
+    faults: Finding
+    flags: Finding
+    good: str
+    """A fingerprint of the runs that refinement may use."""
+    sample: list[GoodRun]
+    """Some of those, evenly spread."""
+
+
+def shelf_qualities(snapshot: Snapshot, camera: str) -> dict[int, ShelfQuality]:
+    """By the number of each shelf that has runs."""
+
+    def judge() -> dict[int, ShelfQuality]:
+        basis = fingerprint(QUALITY_VERSION, VIEWS["run_quality"].columns, camera, _reference(snapshot, camera))
+        names = {index.number: f"quality-{fingerprint(basis, index.name)}" for index in snapshot.indexes}
+        return {
+            number: derive(
+                snapshot.layout, names[number], ShelfQuality, partial(_judge, snapshot, camera, number, names[number])
             )
-    return rows
+            for number, share in snapshot.shares(camera).items()
+            if share.n_runs
+        }
+
+    return snapshot.remember(("quality", camera), judge)
 
 
-def good_runs(snapshot: Snapshot, camera: str, cut: int) -> list[FilePart]:
-    """The observed parts that refinement may use."""
-    good = {row["file_id"] for row in run_quality(snapshot) if row["camera"] == camera and row["is_good"]}
-    return [found for found in snapshot.observed_parts(camera, cut) if found.file_id in good and found.part.has_images]
+def quality_rows(snapshot: Snapshot, camera: str, shelf: int) -> list[dict[str, Any]]:
+    """Of the `run_quality` view. Reads the shelf."""
+    return snapshot.remember(("runs", camera, shelf), lambda: list(_rows(snapshot, camera, shelf)))
 
 
-def conditions_of(parts: list[FilePart]) -> dict[str, list[float] | None]:
-    """The lowest and highest zenith and noise among the files that tell."""
-    conditions = {}
-    for name in ("zenith_deg", "pedestal_noise_pe"):
-        values = [value for found in parts if (value := found.part.statistics[name]) is not None]
-        conditions[name] = [min(values), max(values)] if values else None
-    return conditions
+def _rows(snapshot: Snapshot, camera: str, shelf: int) -> Iterator[dict[str, Any]]:
+    usual, parts = _reference(snapshot, camera), snapshot.shelf(shelf).parts
+    for file_id, run in {f.file_id: f.part.statistics for f in parts if f.part.camera == camera and is_run(f)}.items():
+        distances = (_distance(run[name], usual.shapes[name]) for name in ("hillas_width", "hillas_length"))
+        distance = max((found for found in distances if found is not None), default=None)
+        faults = _faults(run, usual, distance)
+        yield {
+            "file_id": file_id,
+            "camera": camera,
+            "is_good": not faults,
+            "faults": "; ".join(faults) or None,
+            "flags": "; ".join(differences(run, usual.conditions)) or None,
+            **{name: run[name] for name in ("rate_hz", "pedestal_noise_pe", "n_dead_pixels", "zenith_deg")},
+            "intensity_spectrum": run["intensity"],
+            "distance_from_simulations": distance,
+        }
 
 
-def differences(run: dict[str, Any], conditions: dict[str, Any]) -> list[str]:
+def good_runs(snapshot: Snapshot, camera: str, shelf: int, cut: int = 0) -> list[FilePart]:
+    """The observed parts that refinement may use. Reads the shelf."""
+    good = {row["file_id"] for row in quality_rows(snapshot, camera, shelf) if row["is_good"]}
+    return [f for f in snapshot.shelf(shelf).observed_parts(camera, cut) if f.file_id in good and f.part.has_images]
+
+
+def evenly[T](items: list[T], most: int) -> list[T]:
+    return items if len(items) <= most else [items[place * len(items) // most] for place in range(most)]
+
+
+def differences(run: RunSummary, conditions: dict[str, Any]) -> list[str]:
     """How a run lies outside the conditions that a model was trained for."""
     found = []
     if (zenith := run["zenith_deg"]) is not None and conditions["zenith_deg"]:
@@ -76,23 +130,48 @@ def differences(run: dict[str, Any], conditions: dict[str, Any]) -> list[str]:
     return found
 
 
-def _is_run_of(found: FilePart, camera: str) -> bool:
-    part = found.part
-    is_simulation = part.brightest_labelled_pe >= 0 or found.file.info["productions"]
-    is_only_a_copy = part.n_kept > 0 and found.n_images == 0
-    return part.camera == camera and part.statistics["n_showers"] > 0 and not is_simulation and not is_only_a_copy
+def _judge(snapshot: Snapshot, camera: str, shelf: int, name: str, folder: Path) -> ShelfQuality:
+    from iact_assets.store.tables import write_view_rows
+
+    write_view_rows(folder, "run_quality", rows := quality_rows(snapshot, camera, shelf))
+
+    def finding(column: str) -> Finding:
+        if not (runs := [row for row in rows if row[column]]):
+            return Finding()
+        return Finding(len(runs), f"{snapshot.shelf(shelf).records[runs[0]['file_id']].path}: {runs[0][column]}")
+
+    good = [GoodRun(f.key, f.file_id, f.part.brightest_observed_pe) for f in good_runs(snapshot, camera, shelf)]
+    return ShelfQuality(name, finding("faults"), finding("flags"), fingerprint(good), evenly(good, _GOOD_RUNS_SAMPLED))
 
 
-def _faults(run: dict[str, Any], usual: dict[str, float | None], distance: float | None) -> list[str]:
+def _reference(snapshot: Snapshot, camera: str) -> Reference:
+    def gather() -> Reference:
+        shares = snapshot.shares(camera).values()
+        conditions = {
+            name: span_of(end for share in shares for end in share.conditions[name] or ())
+            for name in ("zenith_deg", "pedestal_noise_pe")
+        }
+        simulated_noise = conditions["pedestal_noise_pe"]
+        return Reference(
+            conditions,
+            {name: summed_bins(share.shapes[name] for share in shares) for name in ("hillas_width", "hillas_length")},
+            _median(summed(share.rate_levels for share in shares)),
+            simulated_noise[1] if simulated_noise else _median(summed(share.noise_levels for share in shares)),
+        )
+
+    return snapshot.remember(("reference", camera), gather)
+
+
+def _faults(run: RunSummary, usual: Reference, distance: float | None) -> list[str]:
     faults = []
     if not any(run["intensity"]):
         faults.append("no image survives cleaning")
     if (run["n_dead_pixels"] or 0) > MAX_DEAD_SHARE * run["n_pixels"]:
         faults.append(f"{run['n_dead_pixels']} of {run['n_pixels']} pixels are dead")
-    rate, usual_rate = run["rate_hz"], usual["rate_hz"]
+    rate, usual_rate = run["rate_hz"], usual.rate_hz
     if rate and usual_rate and not 1 / MAX_RATE_FACTOR <= rate / usual_rate <= MAX_RATE_FACTOR:
         faults.append(f"rate {rate:.4g} Hz, usually {usual_rate:.4g}")
-    noise, usual_noise = run["pedestal_noise_pe"], usual["pedestal_noise_pe"]
+    noise, usual_noise = run["pedestal_noise_pe"], usual.noise_pe
     if noise and usual_noise and noise > MAX_NOISE_FACTOR * usual_noise:
         faults.append(f"pixel noise {noise:.2f} p.e., expected {usual_noise:.2f}")
     if distance is not None and distance > MAX_DISTANCE:
@@ -100,13 +179,11 @@ def _faults(run: dict[str, Any], usual: dict[str, float | None], distance: float
     return faults
 
 
-def _usual(values: list[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if len(known) >= _MIN_RUNS_FOR_MEDIAN else None
-
-
-def _summed(histograms: list[list[int]]) -> list[int]:
-    return [sum(counts) for counts in zip(*histograms, strict=True)]
+def _median(levels: Counter[int]) -> float | None:
+    if levels.total() < _MIN_RUNS_FOR_MEDIAN:
+        return None
+    ordered = sorted(levels)
+    return LEVEL_STEP ** ordered[bisect_left(list(accumulate(levels[level] for level in ordered)), levels.total() / 2)]
 
 
 def _distance(one: list[int], other: list[int]) -> float | None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
+
 from iact_assets.store.layout import StoreError
 from iact_assets.store.ledger import LedgerState
 from iact_assets.store.records import Decision, ModelRecord
@@ -38,8 +40,10 @@ class Registry:
     @classmethod
     def from_ledger(cls, ledger: LedgerState) -> Registry:
         models = {
-            model["model_id"]: ModelRecord(**model | {"object": result.object, "created_at": result.finished_at})
-            for result in ledger.results
+            model["model_id"]: msgspec.convert(
+                model | {"object": result.object, "created_at": result.finished_at}, ModelRecord
+            )
+            for result in sorted(ledger.results, key=lambda result: result.finished_at)
             for model in result.summary.get("models", ())
         }
         titles: dict[tuple[str, int], Title] = {}
@@ -62,14 +66,23 @@ class Registry:
 
     def champion(self, camera: str, cut: int) -> ModelRecord | None:
         holders = self.title(camera, cut).holders
-        return self.models[holders[-1]] if holders else None
+        return self.models.get(holders[-1]) if holders else None
 
     def champions(self, cut: int | None = None) -> list[ModelRecord]:
         """Of one cut or of all, by camera and cut."""
         found = (self.champion(*key) for key in sorted(self.titles) if cut in (None, key[1]))
         return [champion for champion in found if champion]
 
+    def lineage(self, model: ModelRecord) -> list[ModelRecord]:
+        """The model, then its parent, and so on to a supervised one."""
+        found = [model]
+        while found[-1].parent_id:
+            found.append(self.model(found[-1].parent_id))
+        return found
+
     def supervised_ancestor(self, model: ModelRecord) -> ModelRecord:
-        while model.parent_id:
-            model = self.models[model.parent_id]
-        return model
+        return self.lineage(model)[-1]
+
+    def refined_on(self, model: ModelRecord) -> set[str]:
+        """The file_id of each observed run that it, or a model it descends from, learnt from."""
+        return {file_id for found in self.lineage(model) for file_id in found.refined_on}

@@ -1,145 +1,133 @@
 """A step says what work it would do; comparing that with the ledger tells what is out of date."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from iact_assets.pipeline.engine.publishing import publish
-from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.store.layout import Layout
-from iact_assets.store.ledger import change_ledger, now
-from iact_assets.store.objects import Summary, fingerprint, make_object
-from iact_assets.store.records import Decision, Failure, Result
+from iact_assets.pipeline.engine.snapshot import READING, Snapshot
+from iact_assets.store.objects import fingerprint
+from iact_assets.store.records import Result, Scope, Summary
 
-STEP_LOCK = "steps"
+type Work[S] = Callable[[Path], S]
+"""Fills an empty folder, in which `<view>.parquet` joins that SQL view and `*.png` shows in the UI.
+
+It can be pickled, and holds all that it needs but the store's objects, so that any worker can do it.
+"""
+type Edition = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Task:
-    """One piece of a step's work. `inputs` must cover everything that its result depends on.
+class Task[S]:
+    """`inputs` must cover everything that its result depends on. `prepare` is called only if it is out of date."""
 
-    `make` fills an empty folder and returns a summary. In the folder, `<view>.parquet` joins that SQL view
-    and `*.png` shows in the UI. In the summary these keys have a meaning:
-      shown     {label: number or text} for the UI
-      checks    {name of one of the step's checks: what is wrong, or None}
-      notes     sentences for `iact status` on what could not be made
-      models    ModelRecords, as dicts, for the registry
-      decision  a Decision, as a dict, recorded together with the result
-      uses      other objects that must outlive the result
-    """
-
-    scope: str
-    """Unique within the step and cut; usually the camera."""
+    scope: Scope
     inputs: object
-    make: Callable[[Path], Summary]
+    prepare: Callable[[], Work[S]]
     part: str | None = None
     """The key of the one file part that it describes, if any."""
 
-    @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint(self.scope, self.inputs)
+
+@dataclass(frozen=True)
+class ShelfTask[S, P]:
+    """Work on a shelf, in a piece for each file or run. The pieces are listed only if the whole is out of date."""
+
+    scope: Scope
+    inputs: object
+    pieces: Callable[[], list[Task[P]]]
+    gather: Callable[[list[Result[P]]], Work[S]]
 
 
 @dataclass(frozen=True)
-class Step:
+class Kept:
+    """A result that stays as it is, for now or for good."""
+
+    scope: Scope
+    fingerprint: str
+
+
+type Plan[S, P = Summary] = list[Task[S] | ShelfTask[S, P] | Kept]
+
+
+def kept(result: Result[Any] | None) -> list[Kept]:
+    return [Kept(result.scope, result.fingerprint)] if result and result.is_whole else []
+
+
+@dataclass(frozen=True)
+class FileAsset:
+    """One of the assets that a single pass over each input file makes."""
+
+    name: str
+
+
+EVENT_FILES, CLEANED_EVENTS = FileAsset(READING), FileAsset("cleaned_events")
+HILLAS_FEATURES, RUN_QUALITY = FileAsset("hillas_features"), FileAsset("run_quality")
+FILE_ASSETS = (EVENT_FILES, CLEANED_EVENTS, HILLAS_FEATURES, RUN_QUALITY)
+
+
+@dataclass(frozen=True, eq=False)
+class Step[S: Summary, P: Summary = Summary]:
     """Becomes a Dagster asset. `plan` reads the snapshot only, since sensors and `iact status` call it."""
 
     name: str
     group: str
     description: str
-    after: tuple[str, ...]
-    plan: Callable[[Snapshot, int], list[Task]]
+    summary: type[S]
+    reads: Sequence[Step[Any, Any] | FileAsset]
+    """Its lineage: the assets whose results its plan or its tasks use."""
+    plan: Callable[[Snapshot, int], Plan[S, P]]
     """Takes the cut; a step that is not per cut gets the lowest."""
     needs: str
     """Completes "Nothing to do: it needs ..."."""
+    version: int = 1
+    """Raise it when the same inputs would give another result. Stored results are then made again."""
+    piece: type[P] = field(default=Summary)  # type: ignore[assignment]
     checks: tuple[tuple[str, str], ...] = ()
-    """Names and descriptions."""
+    """Names and descriptions. While one fails, the steps that read this one do no work for that camera."""
     views: tuple[str, ...] = ()
     is_per_cut: bool = True
     is_nightly: bool = False
     keeps_history: bool = False
     """Replaced results stay in the store and in the views."""
     is_decision: bool = False
-    """Its outcome depends on when it is taken, so an earlier result is never reused."""
-    overview: Callable[[list[Result]], dict[str, object]] | None = None
-    """For the UI, in place of each result's own "shown" and pictures. Bytes are a PNG."""
+    """It names a champion."""
+    is_reused: bool = True
+    """False if its outcome depends on when it is made, so that an earlier result never serves again."""
+    trains: bool = False
+    """It needs the GPU, or all cores, to itself."""
+    overview: Callable[[list[Result[S]]], dict[str, object]] | None = None
+    """For the UI, in place of each result's own `shown` and pictures. Bytes are a PNG."""
+    notes: Callable[[list[Result[S]]], list[str]] = lambda results: [n for r in results for n in r.summary.notes]
+    """For `iact status` and the report, from one camera's results."""
 
     def cut_key(self, cut: int) -> int | None:
         return cut if self.is_per_cut else None
 
-    def tasks(self, snapshot: Snapshot, cut: int) -> list[Task]:
-        return self.plan(snapshot, cut if self.is_per_cut else snapshot.settings.cuts[0])
+    def edition(self, snapshot: Snapshot, cut: int) -> Edition:
+        """Its version and how often it was forced. Empty at first, as in the fingerprints of store format 1."""
+        edition = self.version, snapshot.n_forced(self.name, self.cut_key(cut))
+        return () if edition == (1, 0) else edition
+
+    def tasks(self, snapshot: Snapshot, cut: int) -> dict[str, Task[S] | ShelfTask[S, P] | Kept]:
+        """By fingerprint."""
+        edition = self.edition(snapshot, cut)
+        plan = self.plan(snapshot, cut if self.is_per_cut else snapshot.settings.cuts[0])
+        return {fingerprint_of(task, edition): task for task in plan}
 
     def outstanding(self, snapshot: Snapshot, cut: int) -> str | None:
         """A fingerprint of the work to do, or None if the step is up to date."""
-        wanted = {task.scope: task.fingerprint for task in self.tasks(snapshot, cut)}
-        done = {scope: result.fingerprint for scope, result in snapshot.results(self.name, self.cut_key(cut)).items()}
-        return None if wanted == done else fingerprint(self.name, wanted)
+
+        def compare() -> str | None:
+            wanted, done = self.tasks(snapshot, cut), snapshot.results(self, self.cut_key(cut))
+            is_done = len(wanted) == len(done) and all(is_up_to_date(done, *planned) for planned in wanted.items())
+            return None if is_done else fingerprint(self.name, sorted(wanted))
+
+        return snapshot.remember(("outstanding", self, cut), compare)
 
 
-@dataclass(frozen=True)
-class StepOutcome:
-    results: list[Result]
-    n_computed: int
+def fingerprint_of(task: Task[Any] | ShelfTask[Any, Any] | Kept, edition: Edition) -> str:
+    return task.fingerprint if isinstance(task, Kept) else fingerprint(str(task.scope), task.inputs, *edition)
 
 
-def run_step(layout: Layout, step: Step, cut: int) -> StepOutcome:
-    """Does what is out of date. One step runs at a time in an analysis, which also shares out the GPU.
-
-    The results replace the old ones together. If a task fails, the others are still done and recorded.
-    """
-    key = step.cut_key(cut)
-    with layout.lock(STEP_LOCK):
-        snapshot = Snapshot.take(layout)
-        before, after, errors = snapshot.results(step.name, key), {}, []
-        for task in step.tasks(snapshot, cut):
-            if task.scope in before:
-                after[task.scope] = before[task.scope]
-            if task.scope not in before or before[task.scope].fingerprint != task.fingerprint:
-                try:
-                    after[task.scope] = _do(snapshot, step, key, task)
-                except Exception as error:
-                    errors.append((task.scope, error))
-        fresh = [result for scope, result in after.items() if result is not before.get(scope)]
-        replaced = [result for scope, result in before.items() if result is not after.get(scope)]
-        failure = Failure(step.name, key, "; ".join(f"{scope}: {_words(error)}" for scope, error in errors[:3]))
-        _record(layout, step, fresh, replaced, failure)
-        publish(layout)
-    if errors:
-        raise errors[0][1]
-    return StepOutcome(list(after.values()), len(fresh))
-
-
-def _do(snapshot: Snapshot, step: Step, cut: int | None, task: Task) -> Result:
-    occasion = snapshot.ledger.revision if step.is_decision else None
-    name = f"{step.name}-{fingerprint(cut, task.fingerprint, occasion)}"
-    summary = make_object(snapshot.layout, name, task.make)
-    files = sorted(path.name for path in (snapshot.layout.objects / name).iterdir())
-    finished_at = next((result.finished_at for result in _earlier(snapshot, step) if result.object == name), now())
-    return Result(step.name, cut, task.scope, task.fingerprint, name, summary, files, finished_at, task.part)
-
-
-def _earlier(snapshot: Snapshot, step: Step) -> list[Result]:
-    return snapshot.ledger.results if step.keeps_history else []
-
-
-def _record(layout: Layout, step: Step, fresh: list[Result], replaced: list[Result], failure: Failure) -> None:
-    with change_ledger(layout) as change:
-        for result in replaced:
-            if step.keeps_history:
-                change.put(replace(result, superseded=True))
-            else:
-                change.remove(result)
-        for result in fresh:
-            change.put(result)
-            if decision := result.summary.get("decision"):
-                change.decide(Decision(**decision))
-        if failure.error:
-            change.put(failure)
-        else:
-            change.remove(failure)
-
-
-def _words(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
+def is_up_to_date(done: dict[Scope, Result[Any]], wanted: str, task: Task[Any] | ShelfTask[Any, Any] | Kept) -> bool:
+    return (result := done.get(task.scope)) is not None and result.is_whole and result.fingerprint == wanted

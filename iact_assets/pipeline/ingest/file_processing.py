@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from iact_assets.pipeline.engine.snapshot import PROCESSING_VERSION, recipe_of
 from iact_assets.pipeline.settings import Settings
 from iact_assets.readers.opening import EventFile
 from iact_assets.reports.thumbnails import cleaning_thumbnail
@@ -21,8 +20,8 @@ from iact_assets.science.processing import ProcessedBatch, process_batch
 from iact_assets.science.repeats import RepeatFilter, Spans
 from iact_assets.science.run_statistics import RunStatistics
 from iact_assets.store.event_parts import PartWriter, RosterWriter
-from iact_assets.store.objects import Summary, fingerprint
-from iact_assets.store.records import FileRecord, Part
+from iact_assets.store.objects import fingerprint
+from iact_assets.store.records import Ingested, Part
 
 TypeOf = Callable[[Camera], tuple[Camera, IntArray]]
 """Gives a camera's telescope type, and the number of each of its pixels there."""
@@ -106,13 +105,19 @@ class _Parts:
 
 
 def process_file(
-    type_of: TypeOf, settings: Settings, source: EventFile, record: FileRecord, digest: Callable[[], str], folder: Path
-) -> Summary:
-    """Fills `folder`, and returns the fields of an Ingested."""
+    type_of: TypeOf,
+    settings: Settings,
+    source: EventFile,
+    file_id: str,
+    recipe: str,
+    digest: Callable[[], str],
+    folder: Path,
+) -> Ingested:
+    """Fills `folder`."""
     counts, repeats, spans = np.zeros(len(Outcome), np.int64), RepeatFilter(), Spans()
     n_interpolated = 0
     with ExitStack() as closing:
-        parts, roster = _Parts(type_of, settings, record.file_id, folder, closing), RosterWriter(closing, folder)
+        parts, roster = _Parts(type_of, settings, file_id, folder, closing), RosterWriter(closing, folder)
         for batch in source.batches():
             part = parts.of(batch)
             processed = repeats.apply(process_batch(batch, part.cleaning))
@@ -123,13 +128,8 @@ def process_file(
             counts += np.bincount(processed.outcome, minlength=len(Outcome))
         roster.flush()
         # The spans carry the primary, which may come from the file's name and not its content.
-        origin = (PROCESSING_VERSION, digest(), spans.as_lists())
-        finished = [asdict(part.close(origin)) for part in parts.open.values()]
-    return {
-        "digest": digest(),
-        "recipe": recipe_of(record),
-        "info": asdict(source.info) | {"n_interpolated": int(n_interpolated)},
-        "counts": {outcome.count_column: int(counts[outcome]) for outcome in Outcome},
-        "spans": spans.as_lists(),
-        "parts": finished,
-    }
+        origin = (recipe.partition("/")[0], digest(), spans.as_lists())
+        finished = [part.close(origin) for part in parts.open.values()]
+    by_name = {outcome.count_column: int(counts[outcome]) for outcome in Outcome}
+    info = replace(source.info, n_interpolated=int(n_interpolated))
+    return Ingested(digest(), recipe, info, by_name, spans.as_lists(), finished)

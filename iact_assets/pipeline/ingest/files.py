@@ -1,154 +1,113 @@
-"""Which input files the analysis knows, and which of them wait to be read. Nothing here opens one."""
+"""Which input files the analysis knows, and which of them wait to be read."""
 
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
-from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.readers.naming import is_event_file
+from iact_assets.pipeline.engine.context import Context
+from iact_assets.pipeline.engine.shelves import recipe_of
+from iact_assets.pipeline.engine.snapshot import READING, Snapshot
+from iact_assets.pipeline.ingest.finding import PATIENCE, changed_paths, stamp_of
+from iact_assets.store.changes import Transaction, change_ledger
 from iact_assets.store.layout import Layout, StoreError
-from iact_assets.store.ledger import change_ledger
+from iact_assets.store.ledger import file_ids_at
 from iact_assets.store.objects import fingerprint
-from iact_assets.store.records import FileRecord
-
-MAX_FILES_IN_FOLDER = 100_000
+from iact_assets.store.records import FileRecord, Location
 
 
-def stamp_of(path: Path) -> list[int]:
-    """Changes when the file does. Empty if it is gone."""
-    try:
-        status = path.stat()
-    except OSError:
-        return []
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-
-
-def event_files_in(folder: Path, layout: Layout, problems: list[str] | None = None) -> list[Path]:
-    """A folder that cannot be listed is passed over, and named in `problems`."""
-    found: list[Path] = []
-    for path in _walk(folder, {layout.store, layout.dagster}, [] if problems is None else problems):
-        found.append(path)
-        if len(found) > MAX_FILES_IN_FOLDER:
-            raise StoreError(f"{folder}: holds more than {MAX_FILES_IN_FOLDER:,} files. Name a smaller folder.")
-    return found
-
-
-def _walk(folder: Path, visited: set[Path], problems: list[str]) -> Iterator[Path]:
-    """Follows links to folders, once each."""
-    if (real := folder.resolve()) in visited:
-        return
-    visited.add(real)
-    try:
-        with os.scandir(folder) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
-        is_home = (folder / "store" / "format").exists()
-    except OSError as error:
-        problems.append(f"{folder}: cannot be listed ({error.strerror})")
-        return
-    for entry in entries:
-        if entry.name.startswith((".", "lost+found")) or (is_home and entry.name != "inbox"):
-            continue
-        if entry.is_dir():
-            yield from _walk(Path(entry.path), visited, problems)
-        elif is_event_file(entry.name):
-            yield Path(entry.path)
-
-
-def file_id_of(stored_path: str) -> str:
-    """Readable, and safe as a Dagster partition key."""
+def file_id_of(stored_path: str, n_taken: int = 0) -> str:
+    """Readable, and safe as a Dagster partition key. A file keeps the one of its first path, wherever it moves."""
     slug = re.sub(r"[^A-Za-z0-9]+", "_", Path(stored_path).name).strip("_")[:60]
-    return f"{slug or 'file'}-{fingerprint(stored_path)[:10]}"
+    return f"{slug or 'file'}-{fingerprint(stored_path, *range(n_taken))[:10]}"
+
+
+def new_record(change: Transaction, stored_path: str) -> FileRecord:
+    file_ids = (file_id_of(stored_path, n_taken) for n_taken in count())
+    return FileRecord(next(name for name in file_ids if change.file(name) is None), stored_path)
+
+
+def with_main_location(record: FileRecord, main: Location) -> FileRecord:
+    others = [place for place in record.locations if place.path != main.path]
+    return replace(record, path=main.path, stamp=main.stamp, withdrawn=main.withdrawn, others=others)
 
 
 def register(layout: Layout, paths: Iterable[Path], particle: str | None = None, restore: bool = False) -> list[str]:
-    """Returns their file_ids. Known files keep their particle unless one is given; `restore` undoes a withdrawal.
+    """Returns the stored paths. Known files keep their particle unless one is given; `restore` undoes a withdrawal.
 
     A name that cannot be stored raises, once the others are registered.
     """
-    file_ids, unstorable = [], []
+    registered, unstorable = [], []
     with change_ledger(layout) as change:
         for path in paths:
             stored = layout.stored_path(path)
             if not stored.isprintable() and re.search("[\ud800-\udfff]", stored):
                 unstorable.append(stored)
                 continue
-            known = change.file(file_id_of(stored))
-            record = known or FileRecord(file_id_of(stored), stored)
+            known = change.file_at(stored)
+            record = known or replace(new_record(change, stored), is_named=restore)
             if particle not in (None, record.particle):
-                record = replace(record, particle=particle, stamp=None, refusal=None)
-            if restore and record.withdrawn:
-                record = replace(record, withdrawn=False)
+                record = replace(record, particle=particle, refusal=None)
+            place = next(place for place in record.locations if place.path == stored)
+            if restore and place.withdrawn:
+                record = with_main_location(record, replace(place, withdrawn=False))
             if record is not known:
                 change.put(record)
-            file_ids.append(record.file_id)
+            registered.append(stored)
     if unstorable:
         raise StoreError(f"{unstorable[0]!a}: the name is not UTF-8. Rename the file.")
-    return file_ids
+    return registered
 
 
-def unregistered_inbox_files(snapshot: Snapshot, problems: list[str] | None = None) -> list[Path]:
-    layout, known = snapshot.layout, {record.path for record in snapshot.ledger.files.values()}
-    return [path for path in event_files_in(layout.inbox, layout, problems) if layout.stored_path(path) not in known]
+def has_changed(layout: Layout, place: Location) -> bool:
+    return not place.withdrawn and stamp_of(layout.root / place.path) not in ([], place.stamp)
 
 
-def withdraw(snapshot: Snapshot, names: Iterable[str]) -> list[FileRecord]:
-    """Takes files out of the analysis, by file_id, path or folder. The files themselves are not touched."""
-    chosen: dict[str, FileRecord] = {}
-    for name in names:
-        stored = Path(snapshot.layout.stored_path(Path(name)))
-        matches = [
-            record
-            for record in snapshot.ledger.files.values()
-            if name == record.file_id or Path(record.path).is_relative_to(stored)
-        ]
-        if not matches:
-            raise StoreError(f"{name}: is not a file of this analysis. The `files` view lists them.")
-        chosen |= {record.file_id: record for record in matches}
-    with change_ledger(snapshot.layout) as change:
-        for file_id, record in chosen.items():
-            change.put(replace(change.file(file_id) or record, withdrawn=True))
-    return list(chosen.values())
+def has_vanished_unread(context: Context, record: FileRecord) -> bool:
+    """Nothing was ever made of it, so there is nothing to remember."""
+    return record.ingested is None and not os.path.lexists(context.path_of(record))
 
 
 def is_pending(snapshot: Snapshot, record: FileRecord) -> bool:
     """A file that is gone keeps its results for as long as the settings allow."""
     if record.withdrawn:
         return False
-    stamp = stamp_of(snapshot.path_of(record))
-    if record.file_id in snapshot.files:
-        return stamp not in ([], record.stamp)
-    return record.refusal is None or stamp != record.stamp
+    if has_vanished_unread(snapshot, record) or any(has_changed(snapshot.layout, place) for place in record.locations):
+        return True
+    if record.refusal:
+        return False
+    if record.ingested and snapshot.usability.is_in_use(record):
+        is_outdated = record.ingested.recipe != recipe_of(record, snapshot.n_forced(READING, None))
+        return (is_outdated or record.failure is not None) and snapshot.path_of(record).exists()
+    return True
 
 
-def pending_files(snapshot: Snapshot) -> list[FileRecord]:
-    return [record for record in snapshot.ledger.files.values() if is_pending(snapshot, record)]
+def pending_files(snapshot: Snapshot, patience: float = PATIENCE) -> list[FileRecord]:
+    """In the order they were registered, shelf by shelf. Only the shelves that may hold one are read."""
+    shelves = (snapshot.shelf(index.number) for index in snapshot.indexes if index.n_to_read or index.n_problems)
+    pending = {r.file_id: r for shelf in shelves for r in shelf.records.values() if is_pending(snapshot, r)}
+    changed = set(changed_paths(snapshot, patience)).difference(record.path for record in pending.values())
+    for file_id in file_ids_at(snapshot.layout, sorted(changed)).values():
+        if (record := snapshot.ledger.file(file_id)) and is_pending(snapshot, record):
+            pending[file_id] = record
+    return list(pending.values())
 
 
-def has_given_up(snapshot: Snapshot, record: FileRecord) -> bool:
-    """Whether the sensor should leave the file alone until it changes."""
-    is_unchanged = record.failed_stamp == stamp_of(snapshot.path_of(record))
-    return record.n_failures >= snapshot.settings.automation.max_attempts and is_unchanged
+def has_given_up(context: Context, record: FileRecord) -> bool:
+    """Whether the sensor should leave the file alone until it changes, or its fault may have passed."""
+    is_unchanged = record.failed_stamp == stamp_of(context.path_of(record))
+    is_due = record.retry_at is not None and time.time() >= record.retry_at
+    return record.n_failures >= context.settings.automation.max_attempts and is_unchanged and not is_due
 
 
-def is_settling(snapshot: Snapshot, path: Path) -> bool:
+def is_settling(context: Context, path: Path) -> bool:
     """Whether it changed too recently. The status-change time tells, since copying can backdate the other."""
     stamp = stamp_of(path)
-    return bool(stamp) and abs(time.time() - stamp[2] / 1e9) < snapshot.settings.automation.settle_seconds
+    return bool(stamp) and abs(time.time() - stamp[2] / 1e9) < context.settings.automation.settle_seconds
 
 
-def is_ready(snapshot: Snapshot, record: FileRecord) -> bool:
-    return not has_given_up(snapshot, record) and not is_settling(snapshot, snapshot.path_of(record))
-
-
-def status_of(snapshot: Snapshot, record: FileRecord) -> tuple[str, str | None]:
-    """The `status` and `error` of the `files` view, from the ledger alone."""
-    if record.withdrawn:
-        return "withdrawn", None
-    if record.refusal and record.file_id not in snapshot.files:
-        return "refused", record.refusal
-    if record.failure:
-        return "failed", record.failure
-    return "ok" if record.file_id in snapshot.files else "pending", None
+def is_ready(context: Context, record: FileRecord) -> bool:
+    return not has_given_up(context, record) and not is_settling(context, context.path_of(record))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from iact_assets.pipeline.engine.snapshot import FilePart, Snapshot
-from iact_assets.pipeline.ingest.files import stamp_of
+from iact_assets.pipeline.engine.context import Context, FilePart
+from iact_assets.pipeline.ingest.identity import intact_location
 from iact_assets.readers.errors import BadFileError
 from iact_assets.readers.opening import open_events
 from iact_assets.science.arrays import BoolArray, Columns, IntArray, take_rows
@@ -20,44 +20,47 @@ from iact_assets.store.duplicates import shadowed_uids
 from iact_assets.store.event_parts import read_part, read_part_columns
 
 
-def camera_of(snapshot: Snapshot, name: str) -> Camera:
-    return telescope_types(snapshot.layout)[name]
+def camera_of(context: Context, name: str) -> Camera:
+    return telescope_types(context.layout)[name]
 
 
 def stored_halo_suffices(halo_rings: int) -> bool:
     return 0 <= halo_rings <= HALO_RINGS
 
 
-def image_sets(snapshot: Snapshot, found: FilePart, halo_rings: int = HALO_RINGS, cut: int = 0) -> Iterator[ImageSet]:
+def image_sets(context: Context, found: FilePart, halo_rings: int = HALO_RINGS, cut: int = 0) -> Iterator[ImageSet]:
     """In bounded pieces, in the telescope type's pixel order. More pixels than are stored means reading the file."""
-    camera = camera_of(snapshot, found.part.camera)
+    camera = camera_of(context, found.part.camera)
     if stored_halo_suffices(halo_rings) or found.part.cleaning is None:
-        pieces = read_part(snapshot.folder_of(found.file), found.part.number, camera)
+        pieces = read_part(context.folder_of(found.file), found.part.number, camera)
     else:
-        pieces = _reprocessed(snapshot, found, camera, halo_rings)
-    shadowed = _shadowed(snapshot, found)
+        pieces = _reprocessed(context, found, camera, halo_rings)
+    shadowed = _shadowed(context, found)
     for piece in pieces:
         wanted = _is_wanted(piece.columns, shadowed, cut)
         if wanted.any():
             yield piece if wanted.all() else piece.take(np.flatnonzero(wanted))
 
 
-def feature_columns(snapshot: Snapshot, found: FilePart, names: list[str], cut: int = 0) -> Iterator[Columns]:
+def feature_columns(context: Context, found: FilePart, names: list[str], cut: int = 0) -> Iterator[Columns]:
     """The same rows as `image_sets`, and so as the part's predictions, without the pixels."""
-    shadowed = _shadowed(snapshot, found)
+    shadowed = _shadowed(context, found)
     names = list(dict.fromkeys([*names, "image_uid", "hillas_intensity"]))
-    for columns in read_part_columns(snapshot.folder_of(found.file), found.part.number, names):
+    for columns in read_part_columns(context.folder_of(found.file), found.part.number, names):
         if (wanted := _is_wanted(columns, shadowed, cut)).any():
             yield take_rows(columns, wanted)
 
 
-def raw_batches(snapshot: Snapshot, found: FilePart) -> Iterator[tuple[EventBatch, IntArray]]:
+def raw_batches(context: Context, found: FilePart) -> Iterator[tuple[EventBatch, IntArray]]:
     """The part's uncleaned batches from the input file, each with its pixels' numbers in the telescope type."""
-    path, camera = snapshot.path_of(found.record), camera_of(snapshot, found.part.camera)
-    if stamp_of(path) != found.record.stamp:
-        raise BadFileError(path, "is needed for its uncleaned pixels, but has changed or gone since it was ingested")
+    place, camera = intact_location(context.layout, found.record), camera_of(context, found.part.camera)
+    if place is None:
+        raise BadFileError(
+            context.path_of(found.record),
+            "is needed for its uncleaned pixels, but has changed or gone since it was ingested",
+        )
     orders: dict[Camera, IntArray | None] = {}
-    with open_events(path, found.record.particle) as source:
+    with open_events(context.layout.root / place.path, found.record.particle) as source:
         for batch in source.batches():
             if batch.camera not in orders:
                 orders[batch.camera] = batch.camera.pixel_order_in(camera) if _is_of(batch, found) else None
@@ -74,14 +77,14 @@ def _is_of(batch: EventBatch, found: FilePart) -> bool:
     return (batch.camera.name, batch.camera.effective_focal_length_m) == in_file
 
 
-def _reprocessed(snapshot: Snapshot, found: FilePart, camera: Camera, halo_rings: int) -> Iterator[ImageSet]:
-    cleaning, repeats = snapshot.settings.cleaning_for(camera.name, found.part.camera_name_in_file), RepeatFilter()
-    for batch, order in raw_batches(snapshot, found):
+def _reprocessed(context: Context, found: FilePart, camera: Camera, halo_rings: int) -> Iterator[ImageSet]:
+    cleaning, repeats = context.settings.cleaning_for(camera.name, found.part.camera_name_in_file), RepeatFilter()
+    for batch, order in raw_batches(context, found):
         yield in_type_order(repeats.apply(process_batch(batch, cleaning, halo_rings)).kept, camera, order)
 
 
-def _shadowed(snapshot: Snapshot, found: FilePart) -> IntArray:
-    return shadowed_uids(snapshot.layout, found.file_id, found.shadow) if found.shadow else np.empty(0, np.int64)
+def _shadowed(context: Context, found: FilePart) -> IntArray:
+    return shadowed_uids(context.layout, found.file_id, found.shadow) if found.shadow else np.empty(0, np.int64)
 
 
 def _is_wanted(columns: Columns, shadowed: IntArray, cut: int) -> BoolArray:

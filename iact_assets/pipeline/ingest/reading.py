@@ -1,59 +1,98 @@
 """Bringing the per-file results up to date. One bad file never stops the others."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from iact_assets.pipeline.engine.publishing import publish
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest.arrivals import still_growing
-from iact_assets.pipeline.ingest.files import is_pending, is_ready
+from iact_assets.pipeline.ingest.files import has_vanished_unread, is_pending, is_ready, pending_files
+from iact_assets.pipeline.ingest.identity import join_twin, part_ways, recognise
+from iact_assets.store.changes import change_ledger
 from iact_assets.store.layout import Layout
-from iact_assets.store.ledger import change_ledger
 from iact_assets.store.records import FileRecord
 
 INGEST_LOCK = "ingest"
 
 
 def ingest_files(
-    layout: Layout, file_ids: Iterable[str], report: Callable[[FileRecord], None], unattended: bool = False
+    layout: Layout, file_ids: Iterable[str] | None, report: Callable[[FileRecord], None], unattended: bool = False
 ) -> Snapshot:
-    """Reads those of the files that are pending, reports each, and publishes the outcome.
+    """Reads those of the files, by default of all, that are pending, reports each, and publishes the outcome.
 
-    `unattended` leaves out those that may still be growing, and those that have failed too often.
+    `unattended` leaves out those that may still be growing, and those that have failed too often. A path that turns
+    out to hold a known file is reported as that file.
     """
-    with layout.lock(INGEST_LOCK):
+    with layout.working(), layout.lock(INGEST_LOCK):
         snapshot = Snapshot.take(layout)
-        records = (snapshot.ledger.files[file_id] for file_id in file_ids if file_id in snapshot.ledger.files)
-        # A file that killed the last attempt goes last, so that it cannot hold up the rest.
-        pending = sorted((r for r in records if is_pending(snapshot, r)), key=lambda record: record.n_failures)
+        if file_ids is None:
+            pending = pending_files(snapshot)
+        else:
+            pending = [r for r in map(snapshot.ledger.file, file_ids) if r and is_pending(snapshot, r)]
         if unattended:
             pending = [record for record in pending if is_ready(snapshot, record)]
-        for outcome in _attempt_all(snapshot, pending):
+        # A file that killed the last attempt goes last, so that it cannot hold up the rest. New paths go first, since
+        # one may hold the earlier content of a file that has changed.
+        pending.sort(key=lambda record: (record.n_failures, record.ingested is not None))
+        for outcome in _attempt_all(snapshot, pending, report):
             report(_save(layout, outcome))
         return publish(layout)
 
 
-def _attempt_all(snapshot: Snapshot, records: list[FileRecord]) -> Iterator[FileRecord]:
-    from iact_assets.pipeline.ingest.attempts import as_still_growing, attempt_file, counted
+def _attempt_all(
+    snapshot: Snapshot, records: list[FileRecord], report: Callable[[FileRecord], None]
+) -> Iterator[FileRecord]:
+    from iact_assets.pipeline.ingest.attempts import Attempt, as_still_growing, counted
 
     growing = still_growing(snapshot, records)
     yield from (as_still_growing(record) for record in records if record.file_id in growing)
-    at_rest = [record for record in records if record.file_id not in growing]
-    if at_rest and snapshot.settings.cluster.is_used:
+    unread = _to_read(snapshot, [record for record in records if record.file_id not in growing], report)
+    if snapshot.settings.cluster.is_used:
         from iact_assets.pipeline.ingest.cluster import attempt_on_cluster
 
-        yield from attempt_on_cluster(snapshot, at_rest)
+        yield from attempt_on_cluster(snapshot, list({record.file_id: record for record in unread}.values()))
         return
-    for record in at_rest:
+    for record in unread:
         # Counted beforehand, since a crash leaves no chance to.
-        started = _save(snapshot.layout, counted(snapshot, record))
-        yield attempt_file(snapshot.layout, snapshot.settings, started, record.file_id in snapshot.files)
+        yield Attempt.of(snapshot, _save(snapshot.layout, counted(snapshot, record))).outcome()
+
+
+def _to_read(
+    snapshot: Snapshot, records: list[FileRecord], report: Callable[[FileRecord], None]
+) -> Iterator[FileRecord]:
+    """Settles first what only the ledger needs to know: files that have moved, been copied, or gone unread."""
+    layout, waiting, joined = snapshot.layout, deque(records), dict[str, FileRecord]()
+    while waiting:
+        record = waiting.popleft()
+        if has_vanished_unread(snapshot, record):
+            with change_ledger(layout) as change:
+                change.remove(record)
+            continue
+        twin = recognise(layout, record)
+        if twin:
+            joined[twin.file_id] = twin
+        record, *parted = part_ways(layout, twin or joined.get(record.file_id, record))
+        waiting += parted
+        if is_pending(snapshot, record):
+            yield record
+        elif twin:
+            report(record)
 
 
 def _save(layout: Layout, record: FileRecord) -> FileRecord:
     """Keeps what the user changed about the file meanwhile."""
     with change_ledger(layout) as change:
         latest = change.file(record.file_id) or record
-        record = replace(record, withdrawn=latest.withdrawn) if latest.particle == record.particle else latest
+        if (latest.particle, latest.path) != (record.particle, record.path):
+            return latest
+        record = replace(record, withdrawn=latest.withdrawn, others=latest.others)
+        # Workers may have read two copies at once.
+        if (
+            record.ingested
+            and not latest.ingested
+            and (twin := join_twin(layout, change, record, record.ingested.digest))
+        ):
+            return twin
         change.put(record)
-    return record
+        return change.file(record.file_id) or record

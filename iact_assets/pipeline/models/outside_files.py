@@ -11,7 +11,7 @@ from iact_assets.pipeline.engine.quality import differences
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest.files import file_id_of
 from iact_assets.pipeline.ingest.images import in_type_order
-from iact_assets.pipeline.models.evaluation_rows import prediction_columns
+from iact_assets.pipeline.models.predictions import prediction_columns
 from iact_assets.readers.errors import BadFileError
 from iact_assets.readers.opening import open_events
 from iact_assets.science.arrays import IntArray

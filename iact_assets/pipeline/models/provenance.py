@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from iact_assets.store.objects import Summary, fingerprint
+from iact_assets.pipeline.models.summaries import Provenance
+from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import ModelRecord, Result
 
 
@@ -19,15 +20,15 @@ def code_version() -> str:
     return f"{version('iact-assets')}+{fingerprint([path.read_text('utf-8') for path in sources])[:8]}"
 
 
-def model_entry(tensors: Result, label: str, inputs: object, **fields: Any) -> Summary:
-    """For a summary's "models": a model trained on that result of square_tensors. The same inputs give the same id."""
-    provenance = tensors.summary["provenance"]
-    name = re.sub("[^a-z0-9]+", "-", f"{tensors.scope}-{tensors.cut}-{label}".lower())
-    record = ModelRecord(
-        model_id=f"{name}-{fingerprint(provenance['data_fingerprint'], inputs)[:8]}",
-        camera=tensors.scope,
-        intensity_cut=tensors.cut or 0,
+def model_record(
+    data: Result[Any], provenance: Provenance, label: str, inputs: tuple[object, ...], **fields: Any
+) -> ModelRecord:
+    """Of a model trained on the images of that result. The same inputs give the same id."""
+    name = re.sub("[^a-z0-9]+", "-", f"{data.scope}-{data.cut}-{label}".lower())
+    return ModelRecord(
+        model_id=f"{name}-{fingerprint(provenance.data_fingerprint, *inputs)[:8]}",
+        camera=data.scope.camera,
+        intensity_cut=data.cut or 0,
         code_version=code_version(),
-        **provenance | fields,
+        **asdict(provenance) | fields,
     )
-    return asdict(record)

@@ -4,13 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.context import Context
 from iact_assets.pipeline.ingest.images import camera_of
+from iact_assets.pipeline.models.summaries import Tensors
 from iact_assets.science.arrays import Columns, IntArray, take_rows
 from iact_assets.science.columns import TEST, TRAIN, VALIDATION
 from iact_assets.science.images import ImageSet
 from iact_assets.store.records import Result
 from iact_assets.store.tensors import open_tensors
+
+LEARNT_FILE = "learnt_images.npy"
+"""Beside a network: the `image_digests` of its training images."""
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,12 @@ class TrainingData:
     test: IntArray
 
     @classmethod
-    def of(cls, snapshot: Snapshot, tensors: Result) -> TrainingData:
-        """From a result of square_tensors."""
-        return cls.open(snapshot, tensors.summary["uses"][0], tensors.scope, tensors.cut or 0)
+    def of(cls, context: Context, tensors: Result[Tensors]) -> TrainingData:
+        return cls.open(context, tensors.summary.uses[0], tensors.scope.camera, tensors.cut or 0)
 
     @classmethod
-    def open(cls, snapshot: Snapshot, shared_object: str, camera: str, cut: int) -> TrainingData:
-        images = open_tensors(snapshot.layout.objects / shared_object, camera_of(snapshot, camera))
+    def open(cls, context: Context, shared_object: str, camera: str, cut: int) -> TrainingData:
+        images = open_tensors(context.layout.objects / shared_object, camera_of(context, camera))
         is_above, split = images.columns["hillas_intensity"] >= cut, images.columns["split"]
         return cls(images, *(np.flatnonzero(is_above & (split == wanted)) for wanted in (TRAIN, VALIDATION, TEST)))
 
@@ -49,3 +52,9 @@ class TrainingData:
 
     def columns(self, rows: IntArray) -> Columns:
         return take_rows(self.images.columns, rows)
+
+    def image_digests(self, rows: IntArray) -> IntArray:
+        """Each changes with the image's key or with what cleaning left of it."""
+        columns = self.images.columns
+        digests: IntArray = np.bitwise_xor(columns["image_uid"][rows], columns["hillas_intensity"][rows].view(np.int32))
+        return digests

@@ -7,8 +7,8 @@ from typing import Any
 from iact_assets.pipeline.engine.publishing import publish
 from iact_assets.pipeline.engine.registry import Registry
 from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.store.changes import change_ledger
 from iact_assets.store.layout import Layout, StoreError
-from iact_assets.store.ledger import change_ledger
 from iact_assets.store.records import Decision, ModelRecord
 
 

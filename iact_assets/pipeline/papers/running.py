@@ -18,9 +18,10 @@ from iact_assets.learning.papers.published import published_value
 from iact_assets.learning.papers.settings import CtaSettings, PaperSettings, TaigaSettings
 from iact_assets.learning.papers.taiga import reproduce_taiga
 from iact_assets.learning.settings import TrainingSettings
-from iact_assets.pipeline.engine.snapshot import FilePart, Snapshot
+from iact_assets.pipeline.engine.context import Context, FilePart
 from iact_assets.pipeline.ingest.images import camera_of
 from iact_assets.pipeline.papers.samples import papers_camera, simulated_images, stored_images
+from iact_assets.pipeline.papers.steps import Reproduced
 from iact_assets.reports.figures import png_bytes
 from iact_assets.reports.paper_figures import paper_figures
 from iact_assets.reports.paper_tables import markdown, paper_tables
@@ -28,36 +29,35 @@ from iact_assets.science.camera import Camera
 from iact_assets.science.images import PIXEL_ARRAYS
 from iact_assets.store.layout import StoreError
 from iact_assets.store.ledger import now
-from iact_assets.store.objects import Summary
 from iact_assets.store.tables import write_view_rows
 from iact_assets.store.tensors import open_tensors, write_tensors
 
 
 def run_reproduction(
-    snapshot: Snapshot,
+    context: Context,
     settings: PaperSettings,
     parts: list[FilePart],
     name: str,
     say: Callable[[str], None],
     folder: Path,
-) -> Summary:
+) -> Reproduced:
     """On those parts, or with none on images simulated now. An interrupted run resumes its trainings."""
     started_s, started_cpu_s = time.monotonic(), time.process_time()
-    camera = camera_of(snapshot, parts[0].part.camera) if parts else papers_camera(settings)
+    camera = camera_of(context, parts[0].part.camera) if parts else papers_camera(settings)
     n_wanted = min(int(np.sum(settings.wanted)), sum(found.n_images for found in parts) or 2**62)
     _check_space(folder, n_wanted, camera)
-    given, resume = snapshot.settings.training, snapshot.layout.resume_folder(name)
+    given, resume = context.settings.training, context.layout.resume_folder(name)
     training = TrainingSettings(
         seed=settings.seed, device=given.device, precision=given.precision, progress_bar=given.progress_bar
     )
     say(f"{'reading' if parts else 'simulating'} {n_wanted:,} {camera.name} images")
     with TemporaryDirectory(dir=folder) as scratch:
-        write_tensors(Path(scratch), stored_images(snapshot, parts, settings) if parts else simulated_images(settings))
+        write_tensors(Path(scratch), stored_images(context, parts, settings) if parts else simulated_images(settings))
         bench = Bench(open_tensors(Path(scratch), camera), training, resume, say)
         findings, n_images = _experiments(bench, settings), len(bench.images)
     shutil.rmtree(resume, ignore_errors=True)
 
-    is_ours = not parts or any(found.file.info["from_our_simulator"] for found in parts)
+    is_ours = not parts or any(found.file.info.from_our_simulator for found in parts)
     origin = (
         "this analysis's files" + ", some or all from our own simulator" * is_ours if parts else "our own simulator"
     )
@@ -84,7 +84,7 @@ def run_reproduction(
         (folder / f"{title}.png").write_bytes(png_bytes(figure))
     tables = paper_tables(settings.paper, rows)
     shown = {"about": "\n\n".join(about), **{table.title: markdown(table) for table in tables}}
-    return {"about": about, "tables": tables, "shown": shown}
+    return Reproduced(about=about, tables=list(tables), shown=shown)
 
 
 def _experiments(bench: Bench, settings: PaperSettings) -> Findings:

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from iact_assets.learning.papers.settings import PaperSettings, Wanted
-from iact_assets.pipeline.engine.snapshot import FilePart, Snapshot
+from iact_assets.pipeline.engine.context import Context, FilePart
 from iact_assets.pipeline.ingest.images import feature_columns, image_sets
 from iact_assets.science.arrays import BoolArray, Columns, IntArray
 from iact_assets.science.camera import Camera
@@ -53,15 +53,15 @@ def simulated_images(settings: PaperSettings) -> Iterator[ImageSet]:
                 yield _split(kept.take(rows), settings.wanted)
 
 
-def stored_images(snapshot: Snapshot, parts: list[FilePart], settings: PaperSettings) -> Iterator[ImageSet]:
+def stored_images(context: Context, parts: list[FilePart], settings: PaperSettings) -> Iterator[ImageSet]:
     """About as many as are wanted, drawn by their keys from all the files alike; all of them if there are fewer."""
     lowest_pe, available = settings.lowest_intensity_pe, np.zeros(2)
     for found in parts:
-        for columns in feature_columns(snapshot, found, ["true_shower_primary_id"], lowest_pe):
+        for columns in feature_columns(context, found, ["true_shower_primary_id"], lowest_pe):
             available += [side.sum() for side in _sides(columns)]
     shares = np.sum(settings.wanted, axis=1) / np.maximum(available, 1)
     for found in parts:
-        for piece in image_sets(snapshot, found, ALL_PIXELS, lowest_pe):
+        for piece in image_sets(context, found, ALL_PIXELS, lowest_pe):
             is_drawn = _fraction(piece.columns["image_uid"]) < np.select(_sides(piece.columns), shares.tolist(), 0)
             yield _split(piece.take(np.flatnonzero(is_drawn)), settings.wanted)
 

@@ -1,15 +1,18 @@
 """A reproduction as a step. It is built from its settings, so it is in no job that runs by itself."""
 
 from collections.abc import Callable
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
 
 from iact_assets.learning.papers.settings import PaperSettings
-from iact_assets.pipeline.engine.snapshot import FilePart, Snapshot
-from iact_assets.pipeline.engine.step import Step, Task
+from iact_assets.pipeline.engine.context import FilePart
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Plan, Step, Task, Work
 from iact_assets.pipeline.models.provenance import code_version
 from iact_assets.store.layout import StoreError
-from iact_assets.store.objects import Summary, fingerprint
+from iact_assets.store.objects import fingerprint
+from iact_assets.store.records import Scope, Summary
 
 DESCRIPTIONS = {
     "taiga": "The experiments of Postnikov et al. (arXiv:1907.10480): cleaning, rotations, sample size, Q beside "
@@ -20,6 +23,13 @@ DESCRIPTIONS = {
 _PAPERS_CAMERA = {"taiga": "TAIGA", "cta": "LST"}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reproduced(Summary):
+    about: list[str]
+    tables: list[Any]
+    """Each is a title, a header and rows."""
+
+
 def step_name(paper: str) -> str:
     return f"{paper}_reproduction"
 
@@ -28,29 +38,31 @@ def job_name(paper: str) -> str:
     return f"reproduce_{paper}"
 
 
-def reproduction_step(settings: PaperSettings, say: Callable[[str], None] = lambda message: None) -> Step:
-    def plan(snapshot: Snapshot, cut: int) -> list[Task]:
+def reproduction_step(settings: PaperSettings, say: Callable[[str], None] = print) -> Step[Reproduced]:
+    def plan(snapshot: Snapshot, cut: int) -> Plan[Reproduced]:
         parts = parts_to_use(snapshot, settings)
         key = fingerprint(asdict(settings), [found.key for found in parts], code_version())
         name = f"{settings.paper}-{key[:8]}"
 
-        def make(folder: Path) -> Summary:
+        def prepare() -> Work[Reproduced]:
             from iact_assets.pipeline.papers.running import run_reproduction
 
-            return run_reproduction(snapshot, settings, parts, name, say, folder)
+            return partial(run_reproduction, snapshot.context, settings, parts, name, say)
 
-        return [Task(name, key, make)]
+        return [Task(Scope(name=name), key, prepare)]
 
     return Step(
         step_name(settings.paper),
         "papers",
         DESCRIPTIONS[settings.paper],
-        after=(),
+        Reproduced,
+        reads=(),
         plan=plan,
         needs="nothing",
         views=("reproductions",),
         is_per_cut=False,
         keeps_history=True,
+        trains=True,
     )
 
 

@@ -16,10 +16,12 @@ from iact_assets.learning.refinement.material import (
     replay_sample,
     representatives,
 )
-from iact_assets.pipeline.engine.snapshot import FilePart, Snapshot
-from iact_assets.pipeline.ingest.files import stamp_of
+from iact_assets.pipeline.engine.context import Context, FilePart
+from iact_assets.pipeline.ingest.identity import intact_location
 from iact_assets.pipeline.ingest.images import camera_of, image_sets, raw_batches, stored_halo_suffices
+from iact_assets.pipeline.models.summaries import Tensors
 from iact_assets.pipeline.models.training_data import TrainingData
+from iact_assets.pipeline.refinement.steps import Labelled
 from iact_assets.readers.errors import BadFileError
 from iact_assets.science.arrays import concatenate_rows
 from iact_assets.science.columns import TRAIN, VALIDATION
@@ -39,8 +41,9 @@ _PIXELS_IN_A_STORED_IMAGE = 200
 class Gatherer:
     """`conditions` and `notes` are filled by `gather`."""
 
-    snapshot: Snapshot
-    tensors: Result
+    context: Context
+    tensors: Result[Tensors]
+    simulations: list[FilePart]
     halo_rings: int
     seed: int
     conditions: list[Conditions] = field(default_factory=list)
@@ -48,10 +51,10 @@ class Gatherer:
 
     def gather(self, runs: list[FilePart], earlier: list[Conditions]) -> Material:
         """`earlier` are the conditions of the runs that the champion has already been refined on."""
-        settings, cut = self.snapshot.settings.refinement, self.tensors.cut or 0
+        settings, cut = self.context.settings.refinement, self.tensors.cut or 0
         quota = math.ceil(self._bounded(settings.max_observed_images) / len(runs))
         observed = [piece for found in runs for piece in self._first_images(found, quota)]
-        data = TrainingData.of(self.snapshot, self.tensors)
+        data = TrainingData.of(self.context, self.tensors)
         labelled = data.with_pixels(np.concatenate(data.splits))
         room = self._bounded(settings.max_simulated_images) / len(labelled)
         share, n_draws = min(room, 1.0), min(max(round(room), 1), N_PASSES)
@@ -63,7 +66,7 @@ class Gatherer:
         if len(measured) < len(runs):
             self.notes.append(f"{len(runs) - len(measured)} of {len(runs)} runs are gone or came without noise pixels")
         if measured and parts:
-            cleaning = self.snapshot.settings.cleaning_for(parts[0].part.camera, parts[0].part.camera_name_in_file)
+            cleaning = self.context.settings.cleaning_for(parts[0].part.camera, parts[0].part.camera_name_in_file)
             matcher = Matcher(data.images.camera, cleaning, self.halo_rings, cut, self.seed)
             few = min(_MOST_IMAGES_FOR_OPTICS / len(labelled), share)
             shapes = concatenate_rows([piece.columns for piece in observed])
@@ -82,11 +85,11 @@ class Gatherer:
         """Whole cameras take far more memory than cleaned images, so fewer are taken."""
         if stored_halo_suffices(self.halo_rings):
             return n_images
-        n_pixels = camera_of(self.snapshot, self.tensors.scope).n_pixels
+        n_pixels = camera_of(self.context, self.tensors.scope.camera).n_pixels
         return max(n_images * _PIXELS_IN_A_STORED_IMAGE // max(n_pixels, _PIXELS_IN_A_STORED_IMAGE), 2000)
 
     def _first_images(self, found: FilePart, quota: int) -> Iterator[ImageSet]:
-        for piece in image_sets(self.snapshot, found, self.halo_rings, self.tensors.cut or 0):
+        for piece in image_sets(self.context, found, self.halo_rings, self.tensors.cut or 0):
             rows = np.flatnonzero(is_observed(piece.columns))[:quota]
             yield piece.take(rows)
             if (quota := quota - len(rows)) == 0:
@@ -94,16 +97,14 @@ class Gatherer:
 
     def _conditions_of(self, found: FilePart) -> Conditions | None:
         with suppress(BadFileError):
-            for batch, _ in raw_batches(self.snapshot, found):
+            for batch, _ in raw_batches(self.context, found):
                 if (conditions := measure_conditions(batch)) or batch.already_cleaned:
                     return conditions
         return None
 
     def _matchable_parts(self) -> list[FilePart]:
-        parts = [
-            f for f in self.snapshot.labelled_parts(self.tensors.scope, self.tensors.cut or 0) if f.part.has_images
-        ]
-        there = [found for found in parts if stamp_of(self.snapshot.path_of(found.record)) == found.record.stamp]
+        parts = [f for f in self.simulations if f.part.has_images]
+        there = [found for found in parts if intact_location(self.context.layout, found.record)]
         noisy = [found for found in there if found.part.statistics["pedestal_noise_pe"]]
         for n_lost, cause in ((len(parts) - len(there), "are gone"), (len(there) - len(noisy), "came already cleaned")):
             if n_lost:
@@ -113,11 +114,11 @@ class Gatherer:
     def _raw(self, parts: list[FilePart], share: float) -> Iterator[Simulated]:
         """The first `share` of each file."""
         for found in parts:
-            productions, quota = found.file.info["productions"], math.ceil(share * found.part.statistics["n_showers"])
-            index = productions[0]["spectral_index"] if productions else _USUAL_THROWN_INDEX
-            camera = camera_of(self.snapshot, found.part.camera)
+            productions, quota = found.file.info.productions, math.ceil(share * found.part.statistics["n_showers"])
+            index = productions[0].spectral_index if productions else _USUAL_THROWN_INDEX
+            camera = camera_of(self.context, found.part.camera)
             camera = replace(camera, effective_focal_length_m=found.part.effective_focal_length_m)
-            for batch, order in raw_batches(self.snapshot, found):
+            for batch, order in raw_batches(self.context, found):
                 batch, place = with_keys(batch.take(slice(quota))), np.argsort(order)
                 charge_pe, peak_time_ns = (
                     None if values is None else values.take(place, 1)
@@ -128,7 +129,7 @@ class Gatherer:
                     break
 
 
-def open_material(snapshot: Snapshot, labelled: Result) -> Material:
-    """From a result of pseudo_labels. The images are memory-mapped."""
-    images = open_tensors(snapshot.layout.objects / labelled.summary["uses"][0], camera_of(snapshot, labelled.scope))
-    return Material(images, tuple(labelled.summary["counts"]))
+def open_material(context: Context, labelled: Result[Labelled]) -> Material:
+    """The images are memory-mapped."""
+    images = open_tensors(context.layout.objects / labelled.summary.uses[0], camera_of(context, labelled.scope.camera))
+    return Material(images, tuple(labelled.summary.counts))

@@ -1,13 +1,15 @@
 """Which observed runs a champion should be refined on next. All of it follows from the ledger."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from iact_assets.pipeline.engine.quality import good_runs
-from iact_assets.pipeline.engine.registry import Registry
+from iact_assets.pipeline.engine.quality import evenly, good_runs, shelf_qualities
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.store.objects import fingerprint
-from iact_assets.store.records import ModelRecord, Result
+from iact_assets.pipeline.models.steps import TENSORS
+from iact_assets.store.records import ModelRecord, Result, Summary
+
+MOST_FILES_IN_A_ROUND = 256
+_MOST_SHELVES_READ = 3
 
 
 @dataclass(frozen=True)
@@ -21,81 +23,59 @@ class Round:
     settings: dict[str, Any]
     n_decided: int
     """Rounds of this camera and cut that the gate has already seen."""
-
-    @classmethod
-    def of(cls, result: Result) -> Round:
-        """From a result of any of the nightly steps but the evaluation."""
-        return cls(**result.summary["round"])
-
-    @property
-    def key(self) -> str:
-        return fingerprint(self)
+    shelves: list[str] = field(default_factory=list)
+    """The good runs of each shelf that it stands for, as a fingerprint. Of many, `runs` is an even sample."""
 
 
-def next_round(snapshot: Snapshot, champion: ModelRecord) -> Round | None:
+@dataclass(frozen=True, kw_only=True)
+class Judged(Summary):
+    """The gate's result."""
+
+    round: Round
+    is_void: bool
+
+
+def next_round(snapshot: Snapshot, champion: ModelRecord, decided: list[Result[Judged]]) -> Round | None:
     """None if there is nothing to refine, or nothing new to refine it on."""
     camera, cut, settings = champion.camera, champion.intensity_cut, snapshot.settings.refinement
     teacher = snapshot.registry.champion(camera, cut if settings.teacher_cut is None else settings.teacher_cut)
-    tensors = snapshot.results("square_tensors", cut).get(camera)
+    tensors = snapshot.result(TENSORS, cut, camera)
     if not (teacher and tensors) or snapshot.registry.title(camera, cut).is_pinned:
         return None
-    if not all("gammaness" in tasks for tasks in (champion.tasks, teacher.tasks, tensors.summary["network_tasks"])):
+    if not all("gammaness" in tasks for tasks in (champion.tasks, teacher.tasks, tensors.summary.network_tasks)):
         return None
-    used = _used_runs(snapshot, champion)
-    runs = {
-        found.key: found.file_id
-        for found in good_runs(snapshot, camera, cut)
-        if found.key not in used and champion.suits(found.part) and teacher.suits(found.part)
-    }
-    n_decided = len(decided_rounds(snapshot, camera, cut))
-    return Round(champion.model_id, teacher.model_id, runs, asdict(settings), n_decided) if runs else None
+    earlier = _standing_rounds(snapshot, champion, decided)
+    used, covered = {key for done in earlier for key in done.runs}, {name for done in earlier for name in done.shelves}
+    fresh = {n: quality for n, quality in shelf_qualities(snapshot, camera).items() if quality.good not in covered}
+    runs = []
+    for number, quality in fresh.items():
+        cleanings = snapshot.shares(camera)[number].cleanings
+        if len(fresh) > _MOST_SHELVES_READ and all(model.suits(c) for model in (champion, teacher) for c in cleanings):
+            runs += [(run.key, run.file_id) for run in quality.sample if run.brightest_pe >= cut]
+        elif any(champion.suits(cleaning) and teacher.suits(cleaning) for cleaning in cleanings):
+            good = good_runs(snapshot, camera, number, cut)
+            runs += [
+                (f.key, f.file_id) for f in good if champion.suits(f.part.cleaning) and teacher.suits(f.part.cleaning)
+            ]
+    chosen = dict(evenly([run for run in runs if run[0] not in used], MOST_FILES_IN_A_ROUND))
+    shelves = [quality.good for quality in fresh.values()]
+    return (
+        Round(champion.model_id, teacher.model_id, chosen, asdict(settings), len(decided), shelves) if chosen else None
+    )
 
 
-def decided_rounds(snapshot: Snapshot, camera: str, cut: int) -> list[Result]:
-    return history(snapshot, "refined_champion", camera, cut)
-
-
-def history(snapshot: Snapshot, step: str, camera: str, cut: int) -> list[Result]:
-    return [found for found in snapshot.ledger.results if (found.step, found.scope, found.cut) == (step, camera, cut)]
-
-
-def withdrawn_runs(snapshot: Snapshot, camera: str, cut: int) -> list[str]:
-    """The files that some model of this camera and cut was refined on, and that have since been withdrawn."""
-    models = (m for m in snapshot.registry.models.values() if (m.camera, m.intensity_cut) == (camera, cut))
-    files = snapshot.ledger.files
-    learnt = {file_id for model in models for file_id in model.refined_on}
-    return sorted(file_id for file_id in learnt if file_id not in files or files[file_id].withdrawn)
-
-
-def untainted(snapshot: Snapshot, model: ModelRecord) -> ModelRecord:
-    """The model itself, or else its nearest ancestor that learnt from no withdrawn run."""
-    withdrawn = set(withdrawn_runs(snapshot, model.camera, model.intensity_cut))
-    return next(found for found in _lineage(snapshot.registry, model) if withdrawn.isdisjoint(found.refined_on))
-
-
-def _used_runs(snapshot: Snapshot, champion: ModelRecord) -> set[str]:
-    """Of the rounds decided since the same supervised model.
+def _standing_rounds(snapshot: Snapshot, champion: ModelRecord, decided: list[Result[Judged]]) -> list[Round]:
+    """Those decided since the same supervised model.
 
     The runs of a round that a withdrawal undid are fresh again; those of one that the user undid are not.
     """
-    registry, place = snapshot.registry, (champion.camera, champion.intensity_cut)
+    registry, rounds = snapshot.registry, []
     ancestor = registry.supervised_ancestor(champion)
-    heads = [champion, *map(registry.model, registry.title(*place).deposed_by_user)]
-    standing = {found.model_id for head in heads for found in _lineage(registry, head)}
-    used: set[str] = set()
-    for result in decided_rounds(snapshot, *place):
-        if result.summary["is_void"]:
-            continue
-        challenger = registry.model(result.summary["decision"]["model_id"])
-        was_refused = result.summary["decision"]["action"] == "refuse"
-        if registry.supervised_ancestor(challenger) == ancestor and (was_refused or challenger.model_id in standing):
-            used.update(Round.of(result).runs)
-    return used
-
-
-def _lineage(registry: Registry, model: ModelRecord) -> list[ModelRecord]:
-    """The model, then its parent, and so on."""
-    found = [model]
-    while found[-1].parent_id:
-        found.append(registry.model(found[-1].parent_id))
-    return found
+    heads = [champion, *map(registry.model, registry.title(champion.camera, champion.intensity_cut).deposed_by_user)]
+    standing = {found.model_id for head in heads for found in registry.lineage(head)}
+    for result in decided:
+        if (decision := result.summary.decision) and not result.summary.is_void:
+            is_kin = registry.supervised_ancestor(registry.model(decision.model_id)) == ancestor
+            if is_kin and (decision.action == "refuse" or decision.model_id in standing):
+                rounds.append(result.summary.round)
+    return rounds

@@ -3,24 +3,24 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
-from iact_assets.pipeline.engine.publishing import model_rows
+from iact_assets.pipeline.engine.publishing import catalog_of, model_rows
 from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step
+from iact_assets.pipeline.models.steps import EVALUATION, LATENT_SPACE
+from iact_assets.pipeline.refinement.steps import REFINED_CHAMPION
+from iact_assets.pipeline.report.notes import step_notes
+from iact_assets.pipeline.sources.steps import DETECTION, DL3, IRFS
+from iact_assets.pipeline.sources.summaries import Detected
+from iact_assets.reports.headlines import HEADLINE_QUERY, HEADLINES
 from iact_assets.reports.page import Picture, Section, Table, with_error
 from iact_assets.reports.source_figures import FEW_PROTONS
-from iact_assets.science.columns import GAMMA, PROTON
 from iact_assets.science.outcomes import Outcome
-from iact_assets.store.records import Ingested, Result
-from iact_assets.store.tables import read_view_rows
+from iact_assets.store.query import run_query
+from iact_assets.store.records import Result, Summary
 
 _MOST_ROWS = 40
-_METRICS = {
-    "auc": "AUC",
-    "background_kept_at_70": "hadrons kept with 70% of gammas",
-    "q_factor": "Q",
-    "energy_error": "energy error (68%)",
-    "angular_error_deg": "angular error (68%) / deg",
-}
 _PERFORMANCE_CAPTIONS = {
     "roc_and_q.png": "Separation of gammas from hadrons by the newest supervised network and the Hillas baselines.",
     "resolution.png": "Errors on all test gammas, before any gammaness cut.",
@@ -43,15 +43,15 @@ class CameraReport:
     camera: str
 
     def detection(self) -> Section:
-        title, results = "Theta-squared and sky map", self._results("source_detection")
-        totals = [(result, source) for result in results for source in result.summary["sources"]]
+        title, results = "Theta-squared and sky map", self._results(DETECTION)
+        totals = [(result, source) for result in results for source in result.summary.sources]
         if not totals:
             needs = "A detection needs observed runs with times, pointing and a source, and a champion with cuts."
-            return Section(title, notes=[needs, *self._notes("irfs", "source_detection")])
-        simulated = any(source["from_our_simulator"] for _, source in totals)
+            return Section(title, notes=[needs, *self._notes(IRFS, DETECTION)])
+        simulated = any(source.from_our_simulator for _, source in totals)
         pictures = [
             self._picture(
-                result, source["picture"], f"{source['source']}. {_DETECTION_CAPTION}", source["from_our_simulator"]
+                DETECTION, result, source.picture, f"{source.source}. {_DETECTION_CAPTION}", source.from_our_simulator
             )
             for result, source in totals
         ]
@@ -60,14 +60,24 @@ class CameraReport:
             "independent tests.",
             ["source", "cut / p.e.", "runs", "refined on", "live time / h", "ON", "OFF", "alpha", "excess", "sigma"],
             [
-                [s["source"], s["intensity_cut"], s["n_runs"], s["n_refined_runs"], s["live_time_s"] / 3600]
-                + [s[name] for name in ("n_on", "n_off", "alpha", "excess", "significance")]
+                [
+                    s.source,
+                    s.intensity_cut,
+                    s.n_runs,
+                    s.n_refined_runs,
+                    s.live_time_s / 3600,
+                    s.n_on,
+                    s.n_off,
+                    s.alpha,
+                    s.excess,
+                    s.significance,
+                ]
                 for _, s in totals
             ],
             simulated,
         )
         blocks: list[Table | Picture] = [*pictures, by_cut, self._run_table(totals[0][0], simulated)]
-        return Section(title, blocks, self._notes("source_detection", "dl3"))
+        return Section(title, blocks, self._notes(DETECTION, DL3))
 
     def sensitivity(self) -> Section:
         captions = {
@@ -76,18 +86,18 @@ class CameraReport:
             f"{FEW_PROTONS} protons, and bins with none are left out.",
             "response.png": "Cuts chosen on validation gammas, and the response measured on test gammas.",
         }
-        pictures = self._pictures("irfs", captions)
-        notes = self._notes("irfs") or ([] if pictures else ["Response functions need a champion."])
+        pictures = self._pictures(IRFS, captions)
+        notes = self._notes(IRFS) or ([] if pictures else ["Response functions need a champion."])
         return Section("Sensitivity and response", pictures, notes)
 
     def cut_flow(self) -> Section:
         rows = []
-        for result in self._results("irfs"):
-            rows += [[name, result.cut, *n] for name, n in result.summary.get("cut_flow", {}).items() if n[0]]
-            if detected := self.snapshot.results("source_detection", result.cut).get(self.camera):
-                for source in detected.summary["sources"]:
-                    counts = (source[name] for name in ("n_images", "n_gamma_like", "n_on"))
-                    rows.append([f"runs on {source['source']}", result.cut, *counts])
+        for result in self._results(IRFS):
+            rows += [[name, result.cut, *n] for name, n in result.summary.cut_flow.items() if n[0]]
+            if detected := self.snapshot.result(DETECTION, result.cut, self.camera):
+                for source in detected.summary.sources:
+                    counts = source.n_images, source.n_gamma_like, source.n_on
+                    rows.append([f"runs on {source.source}", result.cut, *counts])
         table = Table(
             "Images left after each cut. Test events are simulated, and not weighted to a spectrum.",
             ["sample", "cut / p.e.", "above the cut", "after gammaness", "after theta"],
@@ -105,17 +115,11 @@ class CameraReport:
         ]
         if not models:
             return Section("Baselines against the network", notes=["No model has been trained."])
-        figures = {
-            (row["model_id"], row["metric"]): with_error(row["value"], row["uncertainty"])
-            for result in self.snapshot.ledger.results
-            if result.scope == self.camera and "evaluation.parquet" in result.files
-            for row in read_view_rows(self.snapshot.folder_of(result), "evaluation")
-            if row["split"] == "test" and row["binned_by"] is None
-        }
-        metrics = [name for name in _METRICS if any((model["model_id"], name) in figures for model in models)]
+        figures = {(name, metric): with_error(*figure) for name, metric, *figure in self._rows(HEADLINE_QUERY)}
+        metrics = [name for name in HEADLINES if any((model["model_id"], name) in figures for model in models)]
         table = Table(
             "On test events, with errors from redrawing showers.",
-            ["model", "cut / p.e.", *(_METRICS[name] for name in metrics)],
+            ["model", "cut / p.e.", *(HEADLINES[name].title for name in metrics)],
             [
                 [model["model_id"] + " (champion)" * model["is_champion"], model["intensity_cut"]]
                 + [figures.get((model["model_id"], name)) for name in metrics]
@@ -123,7 +127,7 @@ class CameraReport:
             ],
             simulated=True,
         )
-        pictures = self._pictures("evaluation", _PERFORMANCE_CAPTIONS)
+        pictures = self._pictures(EVALUATION, _PERFORMANCE_CAPTIONS)
         return Section("Baselines against the network", [table, *pictures])
 
     def refinement(self) -> Section:
@@ -137,7 +141,7 @@ class CameraReport:
                     d.decided_at[:16].replace("T", " "),
                     d.action,
                     d.model_id,
-                    len(models[d.model_id].refined_on),
+                    len(self.snapshot.registry.refined_on(models[d.model_id])),
                     d.reason,
                 ]
                 for d in decisions[::-1][:_MOST_ROWS]
@@ -147,20 +151,19 @@ class CameraReport:
         notes = [] if is_refined else ["No model has been refined on observed runs yet."]
         gate = {"gate.png": "The latest round's checks of the refined network against the champion of its time."}
         return Section(
-            "Refinement history", [table, *self._pictures("refined_champion", gate)] if decisions else [], notes
+            "Refinement history", [table, *self._pictures(REFINED_CHAMPION, gate)] if decisions else [], notes
         )
 
     def latent_space(self) -> Section:
-        pictures = self._pictures("latent_space", _LATENT_CAPTIONS)
-        notes = self._notes("latent_space") or ([] if pictures else ["The latent space needs a champion."])
+        pictures = self._pictures(LATENT_SPACE, _LATENT_CAPTIONS)
+        notes = self._notes(LATENT_SPACE) or ([] if pictures else ["The latent space needs a champion."])
         return Section("Latent space", pictures, notes)
 
     def _file_table(self) -> Table:
         totals: dict[str, Counter[str]] = defaultdict(Counter)
-        for file_id, file in self.snapshot.files.items():
-            if any(part.camera == self.camera for part in file.parts):
-                thrown = sum(production["n_thrown"] for production in file.info["productions"])
-                totals[_kind_of(file)].update(self.snapshot.counts_of(file_id), n_files=1, n_thrown=thrown)
+        for share in self.snapshot.shares(self.camera).values():
+            for kind, counts in share.cut_flows.items():
+                totals[kind].update(counts)
         drops = {
             f"dropped: {outcome.name.lower().replace('_', ' ')}": outcome.count_column
             for outcome in Outcome
@@ -173,57 +176,48 @@ class CameraReport:
             [[kind, *(counts[name] or None for name in columns.values())] for kind, counts in sorted(totals.items())],
         )
 
-    def _run_table(self, result: Result, simulated: bool) -> Table:
-        runs = read_view_rows(self.snapshot.folder_of(result), "source_detection")
-        columns = (
-            "used_in_refinement",
-            "zenith",
-            "live_time",
-            "n_on",
-            "n_off",
-            "excess",
-            "significance",
-            "cumulative_significance",
-        )
+    def _run_table(self, result: Result[Detected], simulated: bool) -> Table:
+        query = f"""SELECT source, obs_id, start_time, used_in_refinement, zenith, live_time, n_on, n_off, excess,
+            significance, cumulative_significance FROM source_detection WHERE camera = ? AND intensity_cut = ?
+            ORDER BY start_time DESC, tel_id DESC LIMIT {_MOST_ROWS}"""
+        runs, n_runs = self._rows(query, self.camera, result.cut), sum(s.n_runs for s in result.summary.sources)
         return Table(
-            f"Above {result.cut} p.e., run by run{_out_of(len(runs))}. The model has seen, without labels, the runs "
+            f"Above {result.cut} p.e., run by run{_out_of(n_runs)}. The model has seen, without labels, the runs "
             "that it was refined on.",
             [
                 *("source", "run", "start (UTC)", "refined on", "zenith / deg", "live time / s"),
                 *("ON", "OFF", "excess", "sigma", "cumulative sigma"),
             ],
             [
-                [run["source"], str(run["obs_id"]), f"{datetime.fromtimestamp(run['start_time'], UTC):%Y-%m-%d %H:%M}"]
-                + [run[name] for name in columns]
-                for run in sorted(runs, key=lambda run: run["start_time"])[-_MOST_ROWS:]
+                [source, str(obs_id), f"{datetime.fromtimestamp(start_s, UTC):%Y-%m-%d %H:%M}", *figures]
+                for source, obs_id, start_s, *figures in reversed(runs)
             ],
             simulated,
         )
 
-    def _results(self, step: str) -> list[Result]:
-        found = (self.snapshot.results(step, cut).get(self.camera) for cut in self.snapshot.settings.cuts)
+    def _rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        with run_query(catalog_of(self.snapshot.layout), query, list(parameters)) as answer:
+            return answer.fetchall()
+
+    def _results[S: Summary](self, step: Step[S, Any]) -> list[Result[S]]:
+        found = (self.snapshot.result(step, cut, self.camera) for cut in self.snapshot.settings.cuts)
         return [result for result in found if result]
 
-    def _notes(self, *steps: str) -> list[str]:
-        cuts: dict[str, list[str]] = {}
-        for result in (result for step in steps for result in self._results(step)):
-            for note in result.summary.get("notes", ()):
-                cuts.setdefault(note, []).append(str(result.cut))
-        return [f"Above {', '.join(where)} p.e.: {note}." for note, where in cuts.items()]
+    def _notes(self, *steps: Step[Any, Any]) -> list[str]:
+        found = step_notes(self.snapshot, steps)
+        return [f"Above {cuts} p.e.: {note}." for camera, cuts, note in found if camera == self.camera]
 
-    def _pictures(self, step: str, captions: dict[str, str]) -> list[Picture]:
-        results = self._results(step)
-        observed = self.snapshot.observed_parts(self.camera)
-        has_real_runs = not all(found.file.info["from_our_simulator"] for found in observed)
+    def _pictures(self, step: Step[Any, Any], captions: dict[str, str]) -> list[Picture]:
+        has_real_runs = any(share.has_real_runs for share in self.snapshot.shares(self.camera).values())
         return [
-            self._picture(result, name, caption, simulated=not (has_real_runs and name in _WITH_OBSERVED_IMAGES))
-            for result in results
+            self._picture(step, result, name, caption, not (has_real_runs and name in _WITH_OBSERVED_IMAGES))
+            for result in self._results(step)
             for name, caption in captions.items()
             if name in result.files
         ]
 
-    def _picture(self, result: Result, name: str, caption: str, simulated: bool) -> Picture:
-        is_first = result.cut == self._results(result.step)[0].cut
+    def _picture(self, step: Step[Any, Any], result: Result[Any], name: str, caption: str, simulated: bool) -> Picture:
+        is_first = result.cut == self._results(step)[0].cut
         png = (self.snapshot.folder_of(result) / name).read_bytes()
         fold = "" if is_first else f"Above {result.cut} p.e."
         return Picture(f"{self.camera} above {result.cut} p.e. {caption}", png, simulated, fold)
@@ -231,12 +225,3 @@ class CameraReport:
 
 def _out_of(n_rows: int) -> str:
     return f" (the latest {_MOST_ROWS} of {n_rows})" if n_rows > _MOST_ROWS else ""
-
-
-def _kind_of(file: Ingested) -> str:
-    primaries = {primary for _, primary, *_ in file.spans}
-    if any(part.brightest_observed_pe >= 0 for part in file.parts):
-        return "simulated observations" if file.info["from_our_simulator"] else "observations"
-    if primaries == {GAMMA}:
-        return "simulated gammas"
-    return "simulated hadrons" if primaries and min(primaries) >= PROTON else "other"

@@ -1,55 +1,102 @@
-"""Counting each observed run around its source. A run is counted once per bundle, and then remembered."""
+"""Counting each observed run around its source, and summing the runs: first of a shelf, and then of all."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from iact_assets.analysis.detection import CountedRun, Detection, count_events
-from iact_assets.analysis.regions import RegionCounts
+from iact_assets.analysis.detection import CountedRun, count_events
 from iact_assets.analysis.runs import Run
 from iact_assets.analysis.selection import Cuts
 from iact_assets.analysis.settings import touching_radius_deg
-from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.analysis.tally import Tally
+from iact_assets.pipeline.engine.context import Context
 from iact_assets.pipeline.ingest.images import camera_of
-from iact_assets.pipeline.sources.bundles import Bundle, ScoredPart
-from iact_assets.pipeline.sources.observed_runs import ObservedRun, Omissions, observed_runs
+from iact_assets.pipeline.models.scored_parts import ScoredPart
+from iact_assets.pipeline.sources.bundles import Bundle
+from iact_assets.pipeline.sources.observed_runs import ObservedRun, observed_runs
+from iact_assets.pipeline.sources.summaries import Counts, Detected, RunCounts, SourceTotals, joined, omission_notes
 from iact_assets.science.arrays import Columns
 from iact_assets.science.file_facts import Target
 from iact_assets.simulation.telescopes import field_radius_deg
-from iact_assets.store.objects import Summary, fingerprint, make_object
+from iact_assets.store.records import Result
+from iact_assets.store.tables import write_view_rows
 
-_COUNTS_FILE = "counts.npz"
+_Tallies = dict[Target, tuple[Tally, bool]]
+"""Each with whether any of its runs is from our simulator."""
 
 
-def detect_sources(
-    snapshot: Snapshot, bundle: Bundle, cuts: Cuts, parts: list[ScoredPart]
-) -> tuple[list[Detection], list[str], list[str]]:
-    """Also says which runs were left out and why, and which objects hold what is remembered."""
-    omitted, stated = Omissions("no significance"), snapshot.settings.source
-    runs, objects = observed_runs(snapshot, parts, omitted)
-    radius_deg = field_radius_deg(camera_of(snapshot, bundle.model.camera))
-    by_source: dict[Target, list[CountedRun]] = defaultdict(list)
+def count_run(
+    context: Context, bundle: Bundle, obs_id: int, parts: list[ScoredPart], refined_on: set[str], folder: Path
+) -> RunCounts:
+    stated, cuts = context.settings.source, bundle.irfs(context).cuts
+    runs, omitted, objects = observed_runs(context, obs_id, parts)
+    radius_deg, counted = field_radius_deg(camera_of(context, bundle.model.camera)), []
     for observed in runs:
         source = observed.run.target
         if stated.ra_deg is not None and stated.dec_deg is not None:
             source = Target(stated.name, stated.ra_deg, stated.dec_deg)
         if source is None:
-            omitted.add(observed.name(), "the file names no target; give ra_deg and dec_deg in [source]")
+            omitted.append({"the file names no target; give ra_deg and dec_deg in [source]": (1, observed.name())})
         elif obstacle := _obstacle(observed.run, source, cuts, radius_deg):
-            omitted.add(observed.name(), obstacle)
+            omitted.append({obstacle: (1, observed.name())})
         else:
-            objects.append(f"counts-{fingerprint(bundle.keys, replace(source, name=''), observed.inputs)}")
-            counted = make_object(snapshot.layout, objects[-1], partial(_count, snapshot, observed, source, cuts))
-            with np.load(snapshot.layout.objects / objects[-1] / _COUNTS_FILE) as file:
-                counts, maps = RegionCounts(file["in_regions"], file["theta2"], int(file["n_events"])), file["maps"]
-            is_refined = not set(observed.run.file_ids).isdisjoint(bundle.model.refined_on)
-            by_source[source].append(CountedRun(observed.run, counts, maps, is_refined, counted["n_images"]))
-    found = [Detection(source, 1 / cuts.n_off_regions, tuple(own)) for source, own in by_source.items()]
-    return found, omitted.notes(), objects
+            counted.append((_count(context, observed, source, cuts, refined_on), observed.from_our_simulator))
+    counts = _written(_summed([(run.tally(), is_ours) for run, is_ours in counted]), bundle, folder)
+    counts = replace(counts, omitted=joined(omitted), uses=objects)
+    return RunCounts(**vars(counts), rows=[run.row() for run, _ in counted])
+
+
+def count_shelf(context: Context, bundle: Bundle, runs: list[Result[RunCounts]], folder: Path) -> Counts:
+    write_view_rows(folder, "source_detection", (bundle.keys | row for run in runs for row in run.summary.rows))
+    counts = _written(_summed(_read(context, runs)), bundle, folder)
+    return replace(counts, omitted=joined([run.summary.omitted for run in runs]))
+
+
+def detect_sources(context: Context, bundle: Bundle, shelves: list[Result[Counts]], folder: Path) -> Detected:
+    from iact_assets.reports.figures import png_bytes
+    from iact_assets.reports.source_figures import DPI, detection_figure
+
+    cuts, tallies, sources = bundle.irfs(context).cuts, _summed(_read(context, shelves)).values(), []
+    rows = (bundle.keys | row for tally, _ in tallies for row in tally.theta2_rows(cuts))
+    write_view_rows(folder, "theta_squared", rows)
+    for number, (tally, is_ours) in enumerate(tallies, start=1):
+        sources.append(
+            SourceTotals(
+                **tally.totals(),
+                camera=bundle.model.camera,
+                intensity_cut=bundle.model.intensity_cut,
+                from_our_simulator=is_ours,
+                picture=f"source_{number}.png",
+            )
+        )
+        (folder / sources[-1].picture).write_bytes(png_bytes(detection_figure(tally, cuts), DPI))
+    shown = {f"detection {number}": str(totals) for number, totals in enumerate(sources, start=1)}
+    notes = omission_notes("no significance", [shelf.summary.omitted for shelf in shelves])
+    return Detected(sources=sources, shown=shown, notes=notes)
+
+
+def _summed(tallies: list[tuple[Tally, bool]]) -> _Tallies:
+    by_source = defaultdict(list)
+    for tally, is_ours in sorted(tallies, key=lambda entry: entry[0].stretches[0, 0]):
+        by_source[tally.source].append((tally, is_ours))
+    return {source: (Tally.sum([t for t, _ in own]), any(ours for _, ours in own)) for source, own in by_source.items()}
+
+
+def _written(tallies: _Tallies, bundle: Bundle, folder: Path) -> Counts:
+    for number, (tally, _) in enumerate(tallies.values()):
+        tally.write(folder / f"tally_{number}.npz")
+    simulated = [is_ours for _, is_ours in tallies.values()]
+    return Counts(bundle_id=bundle.result.fingerprint, sources=list(tallies), simulated=simulated)
+
+
+def _read(context: Context, results: Sequence[Result[Any]]) -> list[tuple[Tally, bool]]:
+    return [
+        (Tally.read(context.folder_of(result) / f"tally_{number}.npz", source), result.summary.simulated[number])
+        for result in results
+        for number, source in enumerate(result.summary.sources)
+    ]
 
 
 def _obstacle(run: Run, source: Target, cuts: Cuts, field_radius_deg: float) -> str | None:
@@ -64,14 +111,14 @@ def _obstacle(run: Run, source: Target, cuts: Cuts, field_radius_deg: float) -> 
     return None
 
 
-def _count(snapshot: Snapshot, observed: ObservedRun, source: Target, cuts: Cuts, folder: Path) -> Summary:
+def _count(context: Context, observed: ObservedRun, source: Target, cuts: Cuts, refined_on: set[str]) -> CountedRun:
     sizes = []
 
     def chunks() -> Iterator[Columns]:
-        for events, n_images in observed.gamma_like_chunks(snapshot, cuts):
+        for events, n_images in observed.gamma_like_chunks(context, cuts):
             sizes.append(n_images)
             yield events
 
     counts, maps = count_events(chunks(), source, cuts)
-    np.savez_compressed(folder / _COUNTS_FILE, maps=maps, **vars(counts))
-    return {"n_images": sum(sizes)}
+    is_refined = not refined_on.isdisjoint(observed.run.file_ids)
+    return CountedRun(observed.run, source, 1 / cuts.n_off_regions, counts, maps, is_refined, sum(sizes))

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.sources.bundles import ScoredPart, scored_parts
-from iact_assets.pipeline.steps.dl3 import RUN_FILE
+from iact_assets.pipeline.models.scored_parts import ScoredPart, scored_parts
+from iact_assets.pipeline.sources.steps import DL3, IRFS, dl3_notes
 from iact_assets.store.layout import StoreError
 from iact_assets.store.records import ModelRecord
 
@@ -19,9 +19,10 @@ def export_dl2(snapshot: Snapshot, cut: int, out: Path) -> Iterator[tuple[Path, 
     jobs = []
     for champion in snapshot.registry.champions(cut):
         by_file = defaultdict(list)
-        for scored in scored_parts(snapshot, champion, snapshot.parts_of(champion.camera)):
-            if scored.predictions and scored.predictions.summary["n_images"]:
-                by_file[scored.found.file_id].append(scored)
+        for shelf in snapshot.shares(champion.camera):
+            for scored in scored_parts(snapshot, champion, shelf):
+                if scored.predictions and scored.predictions.summary.n_images:
+                    by_file[scored.found.file_id].append(scored)
         jobs += [(out / f"{file_id}.{champion.camera}.dl2.h5", champion, own) for file_id, own in by_file.items()]
     if not jobs:
         raise StoreError(f"There are no predictions above {cut} p.e. to export. `iact status` says what is lacking.")
@@ -36,49 +37,46 @@ def export_dl3(snapshot: Snapshot, cut: int, out: Path) -> dict[Path, int]:
     """The number of runs in each folder written: `out`, or with several cameras a folder in it for each."""
     from iact_assets.exports.dl3 import write_indexes
 
-    results = snapshot.results("dl3", cut)
-    runs = {camera: result.summary["runs"] for camera, result in results.items() if result.summary["runs"]}
+    results, runs = snapshot.results(DL3, cut), defaultdict[str, dict[str, Path]](dict)
+    for scope in sorted(results):
+        for piece in snapshot.pieces(DL3, cut, scope).values():
+            for name in sorted(name for name in piece.files if name.endswith(".fits")):
+                runs[scope.camera][name] = snapshot.folder_of(piece) / name
     if not runs:
-        causes = [
-            note
-            for step in ("irfs", "dl3")
-            for r in snapshot.results(step, cut).values()
-            for note in r.summary["notes"]
-        ]
+        causes = [*IRFS.notes(list(snapshot.results(IRFS, cut).values())), *dl3_notes(list(results.values()))]
         raise StoreError(
             f"There is no DL3 above {cut} p.e.: it needs observed runs with times and pointing, a champion, and "
             "simulated gammas with thrown counts." + "".join(f"\n{cause}" for cause in causes)
         )
     written = {}
-    for camera, objects in runs.items():
+    for camera, files in runs.items():
         folder = out / camera if len(runs) > 1 else out
         folder.mkdir(parents=True, exist_ok=True)
-        for name, stored in objects.items():
+        for name, stored in files.items():
             with _appearing_whole(folder / name) as partial:
-                shutil.copyfile(snapshot.layout.objects / stored / RUN_FILE, partial)
-        write_indexes(folder, list(objects))
-        written[folder] = len(objects)
+                shutil.copyfile(stored, partial)
+        write_indexes(folder, list(files))
+        written[folder] = len(files)
     return written
 
 
 def _write_dl2(snapshot: Snapshot, champion: ModelRecord, parts: list[ScoredPart], path: Path) -> bool:
     from iact_assets.exports.dl2 import DL2_COLUMNS, write_dl2
     from iact_assets.pipeline.ingest.images import camera_of
-    from iact_assets.science.file_facts import FileInfo, Production, Site
-    from iact_assets.store.dl2_rows import scored_images
+    from iact_assets.store.dl2_rows import dl2_rows
     from iact_assets.store.event_paths import features_file
 
     file, known = parts[0].found.file, camera_of(snapshot, champion.camera)
-    productions = [Production(**values) for values in file.info["productions"]]
-    info = FileInfo(file.info["format"], productions, file.info["site"] and Site(**file.info["site"]))
     features = [features_file(snapshot.folder_of(file), scored.found.part.number) for scored in parts]
-    predictions = [snapshot.folder_of(scored.predictions) / "predictions.parquet" for scored in parts]
+    predictions = [
+        snapshot.folder_of(scored.predictions) / "predictions.parquet" for scored in parts if scored.predictions
+    ]
     cameras = [replace(known, effective_focal_length_m=scored.found.part.effective_focal_length_m) for scored in parts]
     attributes = {"IACT MODEL": champion.model_id, "IACT INTENSITY CUT": str(champion.intensity_cut)}
-    attributes |= {"IACT SIMULATOR": "yes"} if file.info["from_our_simulator"] else {}
-    with scored_images(snapshot.layout, features, predictions, list(DL2_COLUMNS)) as images:
+    attributes |= {"IACT SIMULATOR": "yes"} if file.info.from_our_simulator else {}
+    with dl2_rows(snapshot.layout, features, predictions, list(DL2_COLUMNS)) as images:
         by_telescope = {tel_id: cameras[place] for tel_id, place in images.features_of_telescope.items()}
-        write_dl2(path, by_telescope, info, images.chunks, attributes)
+        write_dl2(path, by_telescope, file.info, images.chunks, attributes)
     return images.is_renumbered
 
 

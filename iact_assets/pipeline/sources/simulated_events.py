@@ -6,25 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from iact_assets.analysis.irfs import TRUTH_COLUMNS
-from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.models.stored_predictions import SCORES, scored_chunks
+from iact_assets.pipeline.engine.context import Context
+from iact_assets.pipeline.models.baseline import scores_file
+from iact_assets.pipeline.models.scored_parts import ScoredPart
+from iact_assets.pipeline.models.stored_predictions import SCORES, with_predictions
+from iact_assets.pipeline.models.summaries import Tensors
 from iact_assets.pipeline.models.training_data import TrainingData
-from iact_assets.pipeline.sources.bundles import ScoredPart
-from iact_assets.pipeline.steps.baseline import scores_file
 from iact_assets.science.arrays import Columns, concatenate_rows, take_rows
 from iact_assets.science.columns import TRAIN, UNKNOWN
 from iact_assets.science.file_facts import Production
 from iact_assets.store.event_parts import read_roster
-from iact_assets.store.records import Result
+from iact_assets.store.records import Result, Summary
 
 
-def held_out_events(snapshot: Snapshot, parts: list[ScoredPart]) -> tuple[Columns, list[Production]]:
+def held_out_events(
+    context: Context, parts: list[ScoredPart], untriggered: list[Production]
+) -> tuple[Columns, list[Production]]:
     """Validation and test rows with the champion's scores, as `measure_irfs` takes them."""
-    productions, numbers = thrown_productions(snapshot, parts)
+    productions, numbers = thrown_productions(context, parts, untriggered)
     chunks = []
     for scored in parts:
         by_run = numbers.get(scored.found.file_id, {})
-        for columns in scored_chunks(snapshot, scored, [*TRUTH_COLUMNS, "obs_id"]):
+        for columns in with_predictions(context, scored, [*TRUTH_COLUMNS, "obs_id"]):
             columns = take_rows(columns, columns["split"] != TRAIN)
             runs, run_of_row = np.unique(columns["obs_id"], return_inverse=True)
             first = next(iter(by_run.values()), UNKNOWN)
@@ -33,22 +36,22 @@ def held_out_events(snapshot: Snapshot, parts: list[ScoredPart]) -> tuple[Column
 
 
 def with_baseline_scores(
-    snapshot: Snapshot, events: Columns, tensors: Result, baseline: Result
+    context: Context, events: Columns, tensors: Result[Tensors], baseline: Result[Summary]
 ) -> Iterator[tuple[str, str, Columns]]:
     """Each baseline's architecture and model_id, and the same rows with its scores in place of the champion's."""
-    data = TrainingData.of(snapshot, tensors)
+    data = TrainingData.of(context, tensors)
     uids = data.images.columns["image_uid"][data.held_out]
     order = np.argsort(uids)
     rows = order[np.searchsorted(uids, events["image_uid"], sorter=order) % len(uids)]
     known = uids[rows] == events["image_uid"]
-    for entry in baseline.summary["models"]:
-        with np.load(scores_file(snapshot.folder_of(baseline), entry["architecture"])) as file:
+    for entry in baseline.summary.models:
+        with np.load(scores_file(context.folder_of(baseline), entry.architecture)) as file:
             scores = {name: file[name][rows] if name in file else np.full(len(rows), np.nan) for name in SCORES}
-        yield entry["architecture"], entry["model_id"], take_rows(events | scores, known)
+        yield entry.architecture, entry.model_id, take_rows(events | scores, known)
 
 
 def thrown_productions(
-    snapshot: Snapshot, parts: list[ScoredPart]
+    context: Context, parts: list[ScoredPart], untriggered: list[Production]
 ) -> tuple[list[Production], dict[str, dict[int, int]]]:
     """Showers thrown at one telescope, and for each file and obs_id the number of its production in that list.
 
@@ -63,10 +66,10 @@ def thrown_productions(
     telescopes: dict[Production, int] = {}
     for file_id, own in by_file.items():
         file = own[0].found.file
-        roster = read_roster(snapshot.folder_of(file), ["part", "tel_id"])
+        roster = read_roster(context.folder_of(file), ["part", "tel_id"])
         n_telescopes = len(np.unique(roster["tel_id"][np.isin(roster["part"], [s.found.part.number for s in own])]))
-        for values in file.info["productions"]:
-            production = Production(**values | {"n_thrown": values["n_thrown"] * n_telescopes})
+        for listed in file.info.productions:
+            production = replace(listed, n_thrown=listed.n_thrown * n_telescopes)
             identity = replace(production, n_thrown=0)
             telescopes[replace(identity, obs_id=0)] = n_telescopes
             if own[0].found.shadow is None or identity not in seen:
@@ -76,13 +79,7 @@ def thrown_productions(
                 productions[seen[identity]] = production
             numbers.setdefault(file_id, {})[production.obs_id] = seen[identity]
     # A file in which nothing triggered names no camera. It belongs with the productions that were set up like it.
-    untriggered = {
-        Production(**values)
-        for file in snapshot.files.values()
-        if not file.parts
-        for values in file.info["productions"]
-    }
-    for production in sorted(untriggered, key=repr):
+    for production in sorted(set(untriggered), key=repr):
         if n_telescopes := telescopes.get(replace(production, obs_id=0, n_thrown=0), 0):
             productions.append(replace(production, n_thrown=production.n_thrown * n_telescopes))
     return productions, numbers

@@ -1,1 +1,0 @@
-"""One module per step: what it depends on, and how it is made. Heavy imports wait until work starts."""
