@@ -31,7 +31,11 @@ def read_batches(file: h5py.File, info: FileInfo) -> Iterator[EventBatch]:
         info.note(f"Data model {version} is newer than those known, 1 to {_NEWEST_DATA_MODEL}; check the results.")
     instrument, events = Instrument(file, info), _ArrayEvents(file, info)
     images = tables_in(file, "dl1/event/telescope/images")
-    parameters = {} if images else tables_in(file, "dl1/event/telescope/parameters")
+    parameters = {
+        name: table
+        for name, table in tables_in(file, "dl1/event/telescope/parameters").items()
+        if name not in images or (table.n_rows and not images[name].n_rows)
+    }
     if not images and not parameters and (events.n_events or find_node(file, "dl2/event") is not None):
         raise ValueError("holds events, but no images or image parameters; run ctapipe-process with --write-images")
     for table in images.values():

@@ -7,7 +7,7 @@ from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from iact_assets.readers.thrown import count_from_histograms
+from iact_assets.readers.thrown import correct_count
 from iact_assets.science.events import EventBatch
 from iact_assets.science.file_facts import FileInfo
 
@@ -85,4 +85,5 @@ def _read_simtel(path: Path, info: FileInfo, particle: str | None) -> Iterator[E
         if lacks := blocks.lacks():
             raise ValueError(f"is a sim_telarray file that ctapipe cannot read: it lacks {lacks}") from error
         raise
-    count_from_histograms(info, [(run.obs_id, blocks.n_thrown) for run in info.productions[:1]])
+    if info.productions:
+        correct_count(info, 0, blocks.n_thrown)

@@ -9,7 +9,7 @@ import numpy as np
 
 from iact_assets.readers import ctapipe_dl1, lstchain_dl1
 from iact_assets.readers.hdf5_tables import Table, attribute, find_node, find_table
-from iact_assets.readers.thrown import count_from_histograms, production_from
+from iact_assets.readers.thrown import LastShowers, count_from_histograms, production_from
 from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.events import EventBatch
 from iact_assets.science.file_facts import FileInfo, Target
@@ -31,7 +31,11 @@ def read_events(path: Path, info: FileInfo, particle: str | None) -> Iterator[Ev
         if not (is_lstchain or has_events or "DL1" in str(levels)):
             raise ValueError("is an HDF5 file with no /dl1/event/telescope, so neither ctapipe's DL1 nor lstchain's")
         _read_header(file, info)
-        yield from (lstchain_dl1 if is_lstchain else ctapipe_dl1).read_batches(file, info)
+        last_showers = LastShowers(_read_productions(file, info))
+        for batch in (lstchain_dl1 if is_lstchain else ctapipe_dl1).read_batches(file, info):
+            last_showers.add(batch.columns)
+            yield batch
+        last_showers.correct(info)
 
 
 def _read_header(file: h5py.File, info: FileInfo) -> None:
@@ -39,18 +43,26 @@ def _read_header(file: h5py.File, info: FileInfo) -> None:
     name, ra_deg, dec_deg = (attribute(file, key) for key in ("OBJECT", "RA_OBJ", "DEC_OBJ"))
     if ra_deg is not None and dec_deg is not None:
         info.target = Target(str(name or "source"), float(ra_deg), float(dec_deg))
+
+
+def _read_productions(file: h5py.File, info: FileInfo) -> dict[int, int]:
+    """Returns the reuse of each run whose count no histogram confirms."""
+    reuse_by_run: dict[int, int] = {}
     runs = find_table(file, "configuration/simulation/run", "simulation/run_config")
     if runs is None:
-        return
+        return {}
     try:
         for run in runs.read()[:, None]:
             obs_id = run["obs_id"][0] if "obs_id" in runs else UNKNOWN
             info.productions.append(production_from(obs_id, partial(_value_in, runs, run)))
+            reuse_by_run[int(obs_id)] = max(1, int(run["shower_reuse"][0]))
     except ValueError as error:
         info.note(f"Thrown showers are not counted: {error}.")
     histograms = find_table(file, "simulation/service/shower_distribution", "simulation/thrown_event_distribution")
-    if histograms is not None:
-        count_from_histograms(info, _entries(histograms, [run.obs_id for run in info.productions]))
+    entries = [] if histograms is None else _entries(histograms, [run.obs_id for run in info.productions])
+    count_from_histograms(info, entries)
+    counted = {obs_id for obs_id, count in entries if count > 0}
+    return {obs_id: reuse for obs_id, reuse in reuse_by_run.items() if obs_id not in counted}
 
 
 def _entries(histograms: Table, obs_ids: list[int]) -> list[tuple[int, int]]:

@@ -11,6 +11,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from iact_assets.readers.conventions import check_conventions
 from iact_assets.readers.limits import check_image_count, check_whole_array, rows_per_batch
 from iact_assets.readers.naming import PRIMARY_IDS, stated_primary_id
 from iact_assets.readers.plausible import check_camera
@@ -29,8 +30,6 @@ _PER_IMAGE = (*EVENT_COLUMNS, *_POSITIONS)
 _OPTIONAL = ("peak_time", *_PER_IMAGE)
 _LARGEST_UNCHECKED_BYTES = 2**30
 _MAX_COMPRESSION = 500
-_FEWEST_PE_PER_TEV_M2 = 0.01
-_IMAGES_SAMPLED = 500
 
 
 class _Array:
@@ -94,25 +93,11 @@ def read_events(path: Path, info: FileInfo, particle: str | None) -> Iterator[Ev
             )
             if time_for_all is not None:
                 peak_time_ns = np.tile(time_for_all.astype(np.float32), (shape[0], 1))
-            if start == 0 and "true_energy" in columns and charge_pe is not None:
-                _check_energy_unit(columns["true_energy"][:_IMAGES_SAMPLED], charge_pe[:_IMAGES_SAMPLED], camera)
-            yield EventBatch(camera, columns or {"event_id": np.full(shape[0], UNKNOWN)}, charge_pe, peak_time_ns)
+            batch = EventBatch(camera, columns or {"event_id": np.full(shape[0], UNKNOWN)}, charge_pe, peak_time_ns)
+            if start == 0:
+                check_conventions(batch)
+            yield batch
         info.telescopes = list_telescopes(positions_m, lambda tel_id: camera)
-
-
-def _check_energy_unit(energy_tev: FloatArray, charge_pe: FloatArray, camera: Camera) -> None:
-    """An image's ten brightest pixels hold about 0.1 to 10 p.e. for each TeV and m^2 of mirror."""
-    light_pe = np.sort(np.nan_to_num(charge_pe, posinf=0, neginf=0), axis=1)[:, -10:].sum(axis=1, dtype=np.float64)
-    is_judged = (light_pe > 30) & (energy_tev > 0)
-    if is_judged.sum() < 10:
-        return
-    mirror_m2 = np.pi * (camera.equivalent_focal_length_m / 1.2 / 2) ** 2
-    typical_tev, pe_per_tev = np.median(energy_tev[is_judged]), np.median(light_pe[is_judged] / energy_tev[is_judged])
-    if typical_tev > 10 and pe_per_tev < _FEWEST_PE_PER_TEV_M2 * mirror_m2:
-        raise ValueError(
-            f"its images are far too faint for a typical `true_energy` of {typical_tev:.3g} TeV; "
-            "give energies in TeV, not GeV, and charges in p.e."
-        )
 
 
 def _take_positions(columns: Columns, positions_m: dict[int, FloatArray]) -> None:

@@ -1,7 +1,7 @@
 """Values that no telescope gives: markers for "unknown", damage, and the wrong units.
 
-An impossible time or pointing becomes unknown. An image with impossible charges or labels is dropped, and a file
-that is mostly such images is refused.
+An impossible time or pointing, or an energy of 0 or less, becomes unknown. An image with impossible charges or labels
+is dropped, and a file that is mostly such images is refused.
 """
 
 from collections import Counter
@@ -21,6 +21,7 @@ _LONGEST_FOCAL_LENGTH_M = 100.0
 _MAX_REACH_DEG = 45.0
 _LARGEST_PIXEL_VALUE = 1e7
 _FEWEST_TO_JUDGE = 100
+_MEANINGS = {"trigger_time": "Unix time in s", "true_energy": "an energy"}
 _LIMITS = {
     "true_energy": (1e6, "a true energy over 1e6 TeV; give energies in TeV"),
     "true_fov_lon": (_MAX_REACH_DEG, "a true direction over 45 deg off axis; `true_fov_lon` is in deg from the axis"),
@@ -50,7 +51,7 @@ def check_camera(camera: Camera) -> None:
 
 
 def with_plausible_values(batches: Iterable[EventBatch], info: FileInfo) -> Iterator[EventBatch]:
-    n_images, n_dropped = 0, 0
+    n_images, n_dropped, has_dates = 0, 0, False
     causes: Counter[str] = Counter()
     for batch in batches:
         check_camera(batch.camera)
@@ -63,7 +64,8 @@ def with_plausible_values(batches: Iterable[EventBatch], info: FileInfo) -> Iter
         )
         if n_images >= _FEWEST_TO_JUDGE:
             _refuse_if_most(n_dropped, n_images, causes)
-        yield replace(batch, columns=_without_markers(batch.columns, info), is_impossible=is_impossible)
+        has_dates = has_dates or bool(np.isfinite(known_times(batch.columns.get("trigger_time", np.empty(0)))).any())
+        yield replace(batch, columns=_without_markers(batch.columns, has_dates, info), is_impossible=is_impossible)
     _refuse_if_most(n_dropped, n_images, causes)
     for cause, count in causes.items():
         info.note(f"Images dropped: {count:,} with {cause.removesuffix('.')}.")
@@ -91,20 +93,22 @@ def _is_within(values: FloatArray, largest: float) -> bool:
     return bool(values.max() <= largest and values.min() >= -largest)
 
 
-def _without_markers(columns: Columns, info: FileInfo) -> Columns:
+def _without_markers(columns: Columns, has_dates: bool, info: FileInfo) -> Columns:
     known: Columns = {}
+    if (energy := columns.get("true_energy")) is not None and (energy <= 0).any():
+        known["true_energy"] = np.where(energy > 0, energy, np.nan)
     if "pointing_alt" in columns:
         az_deg = columns.get("pointing_az", np.full(len(columns["pointing_alt"]), np.nan))
         known["pointing_alt"], known["pointing_az"] = known_pointing(columns["pointing_alt"], az_deg)
     if (times := columns.get("trigger_time")) is not None:
         known["trigger_time"] = known_times(times)
         is_early = (times >= 0) & (times < _DATES_UNIX_S[0])
-        if np.isnan(known["trigger_time"]).all() and times[is_early].any():
+        if not has_dates and times[is_early].any():
             # A clock that counts from the run's start still gives its rate.
             known["trigger_time"] = np.where(is_early, times, np.nan)
     known = {name: values for name, values in known.items() if name in columns}
     for name, values in known.items():
         if (np.isnan(values) & ~np.isnan(columns[name])).any():
-            unit = "Unix time in s" if name == "trigger_time" else "an angle of the telescope's axis"
+            unit = _MEANINGS.get(name, "an angle of the telescope's axis")
             info.note(f"Some values of `{name}` cannot be {unit}, and are taken as unknown.")
     return columns | known

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,9 @@ _Rows = dict[int, list[str]]
 
 _MAX_BYTES = 2**20
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_GROUPED = re.compile(r"[+-]?\d{1,3}([ ',.])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
+_COMMENT = re.compile(r"^\s*#.*|\s#\s.*")
+_SUMMARIES = {"total", "sum", "mean", "average"}
 _UNITS_M = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048, "feet": 0.3048}
 # A compass word comes first, so that "x (east)" is east.
 _AXES = {
@@ -53,13 +57,13 @@ def _lines(path: Path) -> list[str]:
     text = data.decode(json.detect_encoding(data), errors="replace")
     if len(data) > _MAX_BYTES or "\0" in text:
         raise ValueError(f"is not a short text file; save it as CSV, and {_EXPECTED}")
-    return text.replace("\N{MINUS SIGN}", "-").splitlines()
+    return unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").splitlines()
 
 
 def _table(lines: list[str]) -> tuple[list[str], _Rows]:
     """The header, which may be a comment, and the rows below it. With none, the words above the first numbers."""
     for delimiter in ";\t|, ":
-        rows = {number: _cells(line.partition("#")[0], delimiter) for number, line in enumerate(lines, start=1)}
+        rows = {number: _cells(_COMMENT.sub("", line), delimiter) for number, line in enumerate(lines, start=1)}
         first = next((number for number, cells in rows.items() if _is_data(cells)), None)
         if first is None:
             continue
@@ -68,24 +72,30 @@ def _table(lines: list[str]) -> tuple[list[str], _Rows]:
         }
         headers = [number for number, cells in above.items() if _axis_columns(cells)]
         header = above[headers[-1]] if headers else [cell for cells in above.values() for cell in cells]
-        # A row with a gap in it is no title.
+        # Below a header even a row with a gap counts, unless it gives the units.
         start = headers[-1] + 1 if headers else first
-        return header, {
-            number: cells for number, cells in rows.items() if number >= start and re.search(r"\w", "".join(cells))
-        }
+        if headers and start < first and {*_words(" ".join(rows[start]))} & {*_UNITS_M}:
+            header, start = [f"{name} {_cell(rows[start], column)}" for column, name in enumerate(header)], start + 1
+        return header, {number: cells for number, cells in rows.items() if number >= start and _is_telescope(cells)}
     raise ValueError(f"holds no rows of numbers; {_EXPECTED}")
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
         line = re.sub(r" (?=[(\[])", "", " ".join(line.split()))  # a unit stays with its column's name
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+    return [cell.replace(grouped[1], "") if (grouped := _GROUPED.fullmatch(cell)) else cell for cell in cells]
 
 
 def _is_data(cells: list[str]) -> bool:
     """Numbers with a blank between them mean that the line was split in the wrong places."""
     is_torn = any(re.fullmatch(r"\d+\s+[-+\d.]+", cell) for cell in cells)
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 2 and not is_torn
+
+
+def _is_telescope(cells: list[str]) -> bool:
+    """Not an empty row, a rule or a spreadsheet's total."""
+    return bool(re.search(r"\w", text := " ".join(cells))) and _SUMMARIES.isdisjoint(_words(text)[:1])
 
 
 def _words(name: str) -> list[str]:

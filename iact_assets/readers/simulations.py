@@ -6,7 +6,7 @@ from iact_assets.science.arrays import Columns
 from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.directions import to_telescope_frame
 
-_EVENT_IDS_PER_SHOWER = 100
+EVENT_IDS_PER_SHOWER = 100
 
 
 def with_derived_truth(columns: Columns) -> Columns:
@@ -14,7 +14,7 @@ def with_derived_truth(columns: Columns) -> Columns:
     if "true_energy" not in columns:
         return columns
     is_shower = np.isfinite(columns["true_energy"])
-    shower_id = np.where(is_shower, columns["event_id"] // _EVENT_IDS_PER_SHOWER, UNKNOWN)
+    shower_id = np.where(is_shower, columns["event_id"] // EVENT_IDS_PER_SHOWER, UNKNOWN)
     return with_true_field_position(columns | {"shower_id": shower_id})
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
+from iact_assets.readers.conventions import check_conventions
 from iact_assets.readers.limits import rows_per_batch
 from iact_assets.readers.naming import stated_primary_id
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
@@ -47,7 +48,7 @@ def read_events(path: Path, info: FileInfo, particle: str | None) -> Iterator[Ev
     if primary_id is None:
         info.note("Nothing names the particle, so these images have no class label.")
     tree = KDTree(camera.positions_m)
-    for block in _blocks(path):
+    for number, block in enumerate(_blocks(path)):
         columns = (_cleaned_columns if layout == "cleaned" else _uncleaned_columns)(block.headers, camera)
         if primary_id is not None:
             columns["true_shower_primary_id"] = np.full(len(block.headers), primary_id)
@@ -55,7 +56,10 @@ def read_events(path: Path, info: FileInfo, particle: str | None) -> Iterator[Ev
         _refuse_first(np.bincount(cells)[cells] > 1, block.pixel_lines, "this pixel is listed twice in its image")
         charge_pe = np.zeros((len(block.headers), camera.n_pixels), np.float32)
         charge_pe.ravel()[cells] = block.pixels[:, 4]
-        yield EventBatch(camera, columns, charge_pe, already_cleaned=layout == "cleaned")
+        batch = EventBatch(camera, columns, charge_pe, already_cleaned=layout == "cleaned")
+        if number == 0:
+            check_conventions(batch)
+        yield batch
 
 
 def _cleaned_columns(headers: FloatArray, camera: Camera) -> Columns:

@@ -1,18 +1,21 @@
 """What a simulation threw: from its run headers, corrected by what the rest of the file shows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from iact_assets.readers.simulations import EVENT_IDS_PER_SHOWER
 from iact_assets.science.arrays import Columns
 from iact_assets.science.columns import UNKNOWN
 from iact_assets.science.file_facts import FileInfo, Production
 
 Direction = tuple[float, float]
 """Altitude and azimuth, in degrees."""
+
+_LEAST_CHANCE = 1e-6
 
 
 def production_from(obs_id: int, value_in: Callable[[str, str], float]) -> Production:
@@ -44,9 +47,45 @@ def count_from_histograms(info: FileInfo, histograms: Iterable[tuple[int, int]])
         waiting[obs_id].append(n_entries)
     for number, production in enumerate(info.productions):
         entries = waiting[production.obs_id]
-        if entries and (n_thrown := entries.pop(0)) > 0 and n_thrown != production.n_thrown:
-            info.productions[number] = replace(production, n_thrown=n_thrown)
-            info.note("A run header and its histogram of thrown showers disagree; the histogram is used.")
+        if entries and (n_thrown := entries.pop(0)) > 0:
+            correct_count(info, number, n_thrown)
+
+
+def correct_count(info: FileInfo, number: int, n_thrown: int) -> None:
+    if n_thrown != (production := info.productions[number]).n_thrown:
+        info.productions[number] = replace(production, n_thrown=n_thrown)
+        info.note("A run did not throw as many showers as its header asks for; what the file shows is counted.")
+
+
+class LastShowers:
+    """For runs with no histogram, as after `--max-events`: how far their events' shower numbers reach."""
+
+    def __init__(self, reuse_by_run: dict[int, int]) -> None:
+        self._reuse = dict(reuse_by_run)
+        self._last: Counter[int] = Counter()
+        self._n_seen: Counter[int] = Counter()
+
+    def add(self, columns: Columns) -> None:
+        if not self._reuse or "shower_id" not in columns:
+            return
+        is_shower = columns["shower_id"] != UNKNOWN
+        for obs_id in self._reuse.keys() & np.unique(columns["obs_id"][is_shower]).tolist():
+            own = is_shower & (columns["obs_id"] == obs_id)
+            showers = columns["shower_id"][own]
+            n_showers, uses = len(np.unique(showers)), columns["event_id"][own] - EVENT_IDS_PER_SHOWER * showers
+            if uses.max() >= self._reuse[obs_id] or len(np.unique(columns["true_energy"][own])) > n_showers:
+                del self._reuse[obs_id]  # its events are not numbered as sim_telarray numbers them
+            self._last[obs_id] = max(self._last[obs_id], int(showers.max()))
+            self._n_seen[obs_id] = max(self._n_seen[obs_id], n_showers)
+
+    def correct(self, info: FileInfo) -> None:
+        """Only where chance cannot explain why none of the later showers triggered."""
+        n_headers = Counter(run.obs_id for run in info.productions)
+        for number, run in enumerate(info.productions):
+            n_reached = self._last[run.obs_id] * self._reuse.get(run.obs_id, 0)
+            if n_headers[run.obs_id] == 1 and 0 < n_reached < run.n_thrown:
+                chance = (n_reached / run.n_thrown) ** self._n_seen[run.obs_id]
+                correct_count(info, number, n_reached if chance < _LEAST_CHANCE else run.n_thrown)
 
 
 def point_productions(info: FileInfo, by_run: dict[int, Direction]) -> None:

@@ -1,3 +1,5 @@
+import shutil
+
 import h5py
 import hdf5plugin
 import numpy as np
@@ -191,3 +193,11 @@ def test_thrown_showers_are_counted_when_nothing_triggered(read, real_file, with
     contents = read(path.rename(path.with_name("gamma.h5")))
     assert contents.batches == []
     assert [(run.n_thrown, run.primary_id) for run in contents.info.productions] == [(1000, 0)]
+
+
+def test_a_telescope_with_parameters_only_is_read_beside_those_with_images(read, real_file, tmp_path):
+    whole = read(path := real_file("ctapipe/proton_run202.v7.6.dl1.h5"))
+    tel_id = whole.column("tel_id")[0]
+    with h5py.File(copy := shutil.copyfile(path, tmp_path / "run.h5"), "a") as file:
+        del file[f"dl1/event/telescope/images/tel_{tel_id:03d}"]
+    assert sorted(read(copy).column("tel_id")) == sorted(whole.column("tel_id"))

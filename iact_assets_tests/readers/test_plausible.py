@@ -40,11 +40,34 @@ def saved(arrays, tmp_path):
         ("true_core_x", 1e3, "cores in m"),
         ("focal_length", 100, "focal length is"),
         ("focal_length", 0.01, "off axis"),
+        ("pointing_alt", np.pi / 180, "deg, not rad"),
         ("image", 1e30, "charges in p.e."),
     ],
 )
 def test_wrong_units_are_refused(name, factor, cause, arrays, saved, refusal):
     assert cause in refusal(saved(**{name: arrays[name] * factor}))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"true_energy": np.linspace(-1, 1, 60)}, "not as logarithms"),
+        ({"true_shower_primary_id": np.tile([1, 14], 30)}, "101 for a proton"),
+        ({"trigger_time": 59_600 + np.arange(60) / 10 / 86_400}, "Julian"),
+    ],
+)
+def test_other_conventions_are_refused(changes, cause, saved, refusal):
+    assert cause in refusal(saved(**changes))
+
+
+def test_a_marker_for_no_energy_is_no_label(saved, read):
+    assert np.isnan(read(saved(true_energy=-9999.0)).column("true_energy")).all()
+
+
+def test_a_clock_that_falls_back_to_its_epoch_is_unknown_in_every_batch(saved, read, monkeypatch):
+    monkeypatch.setattr("iact_assets.readers.limits._MAX_ROWS_PER_BATCH", 10)
+    times = np.arange(60) + np.repeat([1.7e9, 0], 30)
+    assert np.isnan(read(saved(trigger_time=times)).column("trigger_time")).tolist() == [False] * 30 + [True] * 30
 
 
 def test_single_impossible_images_are_dropped_with_their_cause(arrays, saved, read):

@@ -26,6 +26,7 @@ def positions_in(tmp_path, text, encoding="utf-8"):
         "Our array;;\r\n;;\r\nName;Y [m];X [m]\r\nAnn;52;-70,5\r\nBen;65,25;35\r\nCy;-50;75\r\n;;\r\n",
         ",tel_id,pos_x,pos_y,note\n0,1,-70.5,52,\n1,2,35,65.25,new\n2,3,75,-50,\n",
         'id\tx (east)\ty (north)\n0\t"-52"\t-70.5\n1\t-65.25\t35\n2\t50\t75\n',
+        "name;x;y\n;mm;cm\nTel #1;-70.500,0;5 200,0\nTel #2;35000;6525\nTel #3;75000;-5000\nTotal;39500;6725\n",
         "telescope x [cm] y [cm]\nT1 -7050 5200\nT2 3500 6525\nT3 7500 -5000\n",
         "| tel | x_km | y_km |\n|---|---|---|\n| 1 | -0.0705 | 0.052 |\n| 2 | 0.035 | 0.06525 |\n| 3 | 0.075 | -0.05 |",
     ],

@@ -41,7 +41,7 @@ def test_a_run_that_stopped_early_counts_what_its_histogram_holds(name, header, 
         table.dataset.id.write(h5py.h5s.ALL, h5py.h5s.ALL, rows, mtype=table.dataset.id.get_type())
     info = read(path).info
     assert [run.n_thrown for run in info.productions] == [n_thrown]
-    assert "the histogram is used" in info.notes[0]
+    assert "what the file shows is counted" in info.notes[0]
 
 
 def test_so_does_a_sim_telarray_run(simtel_blocks, read, tmp_path):
@@ -55,12 +55,47 @@ def test_so_does_a_sim_telarray_run(simtel_blocks, read, tmp_path):
     path.write_bytes(b"".join(asking_for_more(data) if kind == 2001 else data for kind, data in simtel_blocks))
     info = read(path).info
     assert [(run.n_thrown, run.pointing_alt_deg) for run in info.productions] == [(10, 50)]
-    assert "the histogram is used" in info.notes[0]
+    assert "what the file shows is counted" in info.notes[0]
+
+
+@pytest.mark.parametrize("n_showers", [0, 4])
+def test_a_sim_telarray_job_that_was_killed_counts_the_showers_it_reached(n_showers, simtel_blocks, read, tmp_path):
+    end = [place for place, (kind, _) in enumerate(simtel_blocks) if kind == 2020][n_showers]
+    (tmp_path / "run.simtel").write_bytes(b"".join(data for _, data in simtel_blocks[:end]))
+    assert [run.n_thrown for run in read(tmp_path / "run.simtel").info.productions] == [n_showers]
+
+
+@pytest.mark.parametrize(
+    ("event_id", "n_thrown"),
+    [
+        (100 * np.arange(10, 401, 10) + 3, 4000),  # as after --max-events
+        (100 * np.arange(20, 961, 20), 10_000),
+        (np.array([300, 901]), 10_000),  # too few to tell
+        (np.arange(1, 3000), 10_000),  # not sim_telarray's numbers
+    ],
+)
+def test_with_no_histogram_a_run_ends_where_its_events_clearly_do(event_id, n_thrown, made, read):
+    fields = (
+        "energy_range_min energy_range_max spectral_index max_scatter_range min_viewcone_radius max_viewcone_radius"
+    )
+    with made:
+        made.images(event_id=event_id)
+        header = dict.fromkeys(fields.split(), 1.0)
+        made.table("configuration/simulation/run", obs_id=1, n_showers=1000, shower_reuse=10, **header)
+        truth = {"true_energy": event_id / 100, "true_shower_primary_id": 0}
+        made.table("simulation/event/subarray/shower", obs_id=1, event_id=event_id, **truth)
+    assert [run.n_thrown for run in read(made.path).info.productions] == [n_thrown]
 
 
 @pytest.mark.parametrize(
     ("lost", "cause"),
-    [(2002, "camera settings"), (2022, "pedestals"), (2001, "run header"), (2021, "simulated events")],
+    [
+        (2002, "camera settings"),
+        (2008, "tracking settings"),
+        (2022, "pedestals"),
+        (2001, "run header"),
+        (2021, "simulated events"),
+    ],
 )
 def test_a_sim_telarray_file_that_ctapipe_cannot_read_says_what_it_lacks(lost, cause, simtel_blocks, refusal, tmp_path):
     (tmp_path / "run.simtel").write_bytes(b"".join(data for kind, data in simtel_blocks if kind != lost))

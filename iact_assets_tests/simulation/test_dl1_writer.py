@@ -66,6 +66,10 @@ def test_ctapipe_process_computes_parameters(written, tmp_path):
         intensity = loader.read_telescope_events()["hillas_intensity"]
     assert len(intensity) == len(batch)
     assert np.isfinite(intensity).sum() > 5
+    with open_events(tmp_path / "out.h5") as source:  # it writes an observed run's block, and not its track
+        (read,) = source.batches()
+    for name in ("pointing_alt", "pointing_az"):
+        np.testing.assert_allclose(read.columns[name], batch.columns[name], atol=1e-3)
 
 
 def test_only_an_observed_run_has_its_truth_in_a_side_file(written):
