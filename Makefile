@@ -2,6 +2,8 @@ PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 IN_PARALLEL := --numprocesses 2 --dist loadfile
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# The store flushes each file that it writes, which on a disk takes a third of the tests' time.
+IN_MEMORY = $(or $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 4e6 { print $$6 }'),$(TMPDIR),/tmp)
 
 # cuda where there is an NVIDIA card, or where .venv has that build already, as on a cluster's login node.
 DEVICE ?= $(if $(wildcard /proc/driver/nvidia/gpus/* /usr/lib/wsl/lib/libcuda.so* .venv/lib/*/site-packages/nvidia),cuda,cpu)
@@ -31,7 +33,8 @@ lint: install
 
 # In the order of their names; otherwise the files with one long test come last, and leave a core idle.
 pytest: install
-	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL) --no-loadscope-reorder
+	scratch=$$(mktemp -d -p $(IN_MEMORY)) && trap 'rm -rf "$$scratch"' EXIT && \
+	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL) --no-loadscope-reorder --basetemp "$$scratch"
 
 # Needs chromium, PostgreSQL and nginx; .ci/run installs them.
 test-system: install

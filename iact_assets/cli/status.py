@@ -5,7 +5,7 @@ from itertools import islice
 from iact_assets.cli.console import HomeOption, open_home, print_table
 from iact_assets.cli.results import print_file_totals, print_notes
 from iact_assets.pipeline.engine.damage import find_damage
-from iact_assets.pipeline.engine.graph import JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
+from iact_assets.pipeline.engine.graph import JOB_STEPS, REFINE, SUMMARISE, TICKING, UPDATE, cuts_of, outstanding_work
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest.files import pending_files
 from iact_assets.pipeline.ingest.finding import unregistered_inbox_files
@@ -63,4 +63,5 @@ def _outstanding(snapshot: Snapshot) -> list[str]:
                 key, where = (None, "") if job == SUMMARISE else (cut, f" above {cut} p.e.")
                 lines.append(f"{'Waiting for the night' if job == REFINE else 'Out of date'}{where}: {', '.join(work)}")
                 lines += [f"failed: {step}{where}: {failures[step, key]}" for step in work if (step, key) in failures]
-    return lines or ["Everything is up to date."]
+    ticks = [f"failed: the last tick of {name}: {failures[name, None]}" for name in TICKING if (name, None) in failures]
+    return (lines or ["Everything is up to date."]) + ticks

@@ -1,6 +1,7 @@
 """iact ui."""
 
 import os
+import signal
 import socket
 import sys
 from typing import Annotated
@@ -37,4 +38,6 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, home: HomeOp
     }
     options = ["-m", "iact_assets.definitions", "--host", _HOST, "--port", str(port), "--log-level", "warning"]
     os.chdir(layout.dagster if layout.dagster.exists() else layout.store)  # Dagster imports from its working folder
+    # A script's `&` makes us ignore SIGINT, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], environment)

@@ -11,19 +11,21 @@ from iact_assets.defs.jobs import jobs
 from iact_assets.defs.reproduction_assets import reproduction_assets, reproduction_jobs
 from iact_assets.defs.resources import Home
 from iact_assets.defs.step_assets import step_assets
-from iact_assets.pipeline.engine.graph import REFINE
 from iact_assets.pipeline.settings import AutomationSettings, SettingsError, load_settings
 from iact_assets.store.layout import Layout
 
 
-def definitions_for(home: Path, loggers: dict[str, dg.LoggerDefinition] | None = None) -> dg.Definitions:
-    layout = Layout(home.expanduser().resolve())
+def definitions_for(home: Path) -> dg.Definitions:
+    schedule = _schedule(Layout(home.expanduser().resolve()))
+    return dg.Definitions.merge(jobs_for(home), dg.Definitions(sensors=[new_files, out_of_date], schedules=[schedule]))
+
+
+def jobs_for(home: Path, loggers: dict[str, dg.LoggerDefinition] | None = None) -> dg.Definitions:
+    """Without the sensors and the schedule."""
     return dg.Definitions(
         assets=[per_file_assets, *step_assets, *reproduction_assets],
         jobs=[*jobs.values(), *reproduction_jobs],
-        sensors=[new_files, out_of_date],
-        schedules=[_schedule(layout)] if REFINE in jobs else [],
-        resources={"home": Home(path=str(layout.root))},
+        resources={"home": Home(path=str(home.expanduser().resolve()))},
         loggers=loggers,
         # A process per step would cost more than most steps do.
         executor=dg.in_process_executor,

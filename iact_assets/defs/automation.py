@@ -5,65 +5,81 @@ import dagster as dg
 from iact_assets.defs.file_assets import SHOW_PROBLEM, problems_not_shown
 from iact_assets.defs.jobs import jobs
 from iact_assets.defs.partitions import CUTS, fault_of_cut, sync_partitions
-from iact_assets.defs.resources import Home
+from iact_assets.defs.resources import Home, activity_file
+from iact_assets.defs.retention import prune_history
 from iact_assets.defs.run_history import WORK_TAG, is_used_up, latest_runs, live_runs
+from iact_assets.defs.ticks import Answer, Idle, tick
+from iact_assets.defs.upkeep import look_after_store
 from iact_assets.pipeline.engine.giving_up import record_dead_attempts, record_dead_run
 from iact_assets.pipeline.engine.graph import INGEST, JOB_STEPS, REFINE, SUMMARISE, UPDATE, cuts_of, outstanding_work
-from iact_assets.pipeline.engine.housekeeping import tidy
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest import files
 from iact_assets.pipeline.ingest.arrivals import simulations_are_arriving
 from iact_assets.pipeline.ingest.finding import stamp_of, unregistered_inbox_files
 from iact_assets.pipeline.models.steps import TENSORS
 from iact_assets.pipeline.settings import AutomationSettings, SettingsError
-from iact_assets.store.layout import StoreError
+from iact_assets.store.layout import Layout, StoreError
 from iact_assets.store.objects import fingerprint
 
-_TICK_S = 5
+_TICK_S = 8  # Dagster looks every 5 s, so this is every second time
+_PATIENCE = 400  # looking at the files that are known takes a quarter of a percent of the time
 _RUNNING = dg.DefaultSensorStatus.RUNNING
 _QUIET = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # the UI still has every event
 _GIVEN_UP = "keeps failing, or was cancelled. `iact status` gives the cause; mend it, then use `iact run`."
 
 
 @dg.sensor(jobs=[jobs[INGEST], jobs[SHOW_PROBLEM]], minimum_interval_seconds=_TICK_S, default_status=_RUNNING)
-def new_files(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunRequest] | dg.SkipReason:
+def new_files(context: dg.SensorEvaluationContext, home: Home) -> Answer:
     """Ingests new and changed files once they have stopped changing, all in one run."""
-    under_way = live_runs(context.instance, home.layout)
-    if any(run.job_name == INGEST for run in under_way):
-        return dg.SkipReason("Files are being ingested.")
-    snapshot = home.snapshot()
-    if arrived := [path for path in unregistered_inbox_files(snapshot) if not files.is_settling(snapshot, path)]:
-        try:
-            files.register(snapshot.layout, arrived)
-        except StoreError as error:
-            context.log.error(str(error))
-        snapshot = home.snapshot()
-    sync_partitions(context.instance, snapshot)
-    record_dead_attempts(snapshot, pending := files.pending_files(snapshot))
-    ready = [record for record in pending if files.is_ready(snapshot, record)]
-    if not ready:
-        is_marking = any(run.job_name == SHOW_PROBLEM for run in under_way)
-        unmarked = [] if is_marking else problems_not_shown(context.instance, snapshot)
-        requests = [dg.RunRequest(job_name=SHOW_PROBLEM, run_config=_QUIET, partition_key=key) for key in unmarked]
-        return requests or dg.SkipReason("No file is waiting.")
-    # Attempts are counted per file. This count is for runs that fail before they reach one, as on a full disk.
-    work = fingerprint([(record, stamp_of(snapshot.path_of(record))) for record in ready], snapshot.settings)
-    if is_used_up(latest_runs(context.instance, INGEST, None, snapshot), work, snapshot):
-        return dg.SkipReason("Ingesting keeps failing, or was cancelled. Its last run gives the cause.")
-    return [dg.RunRequest(job_name=INGEST, run_config=_QUIET, tags={WORK_TAG: work})]
+    return tick(context, home, _ingest_what_is_ready, _waiting_files)
 
 
 @dg.sensor(
     jobs=[jobs[name] for name in JOB_STEPS if name in jobs], minimum_interval_seconds=_TICK_S, default_status=_RUNNING
 )
-def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunRequest] | dg.SkipReason:
+def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> Answer:
     """Redoes what is out of date. Retraining waits for a whole delivery of simulations, so that it happens once."""
+    return tick(context, home, _redo_what_is_out_of_date)
+
+
+def _waiting_files(snapshot: Snapshot) -> list[object]:
+    paths = [*unregistered_inbox_files(snapshot), *map(snapshot.path_of, files.pending_files(snapshot, _PATIENCE))]
+    return [(path, stamp_of(path), files.is_settling(snapshot, path)) for path in paths]
+
+
+def _ingest_what_is_ready(instance: dg.DagsterInstance, layout: Layout) -> Answer | Idle:
+    under_way = live_runs(instance, layout)
+    if any(run.job_name == INGEST for run in under_way):
+        return dg.SkipReason("Files are being ingested.")
+    snapshot, refusal = Snapshot.take(layout), ""
+    if arrived := [path for path in unregistered_inbox_files(snapshot) if not files.is_settling(snapshot, path)]:
+        try:
+            files.register(layout, arrived)
+        except StoreError as error:
+            refusal = f" {error}"
+        snapshot = Snapshot.take(layout)
+    sync_partitions(instance, snapshot)
+    record_dead_attempts(snapshot, pending := files.pending_files(snapshot, _PATIENCE))
+    if ready := [record for record in pending if files.is_ready(snapshot, record)]:
+        # Attempts are counted per file. This count is for runs that fail before they reach one, as on a full disk.
+        work = fingerprint([(record, stamp_of(snapshot.path_of(record))) for record in ready], snapshot.settings)
+        if is_used_up(latest_runs(instance, INGEST, None, snapshot), work, snapshot):
+            return Idle("Ingesting keeps failing, or was cancelled. Its last run gives the cause.")
+        return [dg.RunRequest(job_name=INGEST, run_config=_QUIET, tags={WORK_TAG: work})]
+    is_marking = any(run.job_name == SHOW_PROBLEM for run in under_way)
+    if not is_marking and (unmarked := problems_not_shown(instance, snapshot)):
+        return [dg.RunRequest(job_name=SHOW_PROBLEM, run_config=_QUIET, partition_key=key) for key in unmarked]
+    return (dg.SkipReason if under_way else Idle)(f"No file is waiting.{refusal}")
+
+
+def _redo_what_is_out_of_date(instance: dg.DagsterInstance, layout: Layout) -> Answer | Idle:
+    prune_history(instance, Snapshot.take(layout))
     # Runs come before the snapshot: one that ended in between would seem to have left its work undone.
-    under_way = {run.job_name for run in live_runs(context.instance, home.layout)} - {SHOW_PROBLEM}
+    under_way = {run.job_name for run in live_runs(instance, layout)} - {SHOW_PROBLEM}
     if under_way - {INGEST}:
         return dg.SkipReason("A run is under way.")
-    snapshot = home.snapshot()
-    sync_partitions(context.instance, snapshot)
+    snapshot = Snapshot.take(layout)
+    sync_partitions(instance, snapshot)
     needs_training = any(TENSORS.outstanding(snapshot, cut) for cut in snapshot.settings.cuts)
     if needs_training and simulations_are_arriving(snapshot):
         return dg.SkipReason("Files are still arriving.")
@@ -73,7 +89,7 @@ def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunR
             return dg.SkipReason("Files are being ingested.")
         requests = []
         for request in _requests(snapshot, job):
-            runs = latest_runs(context.instance, job, request.partition_key, snapshot)
+            runs = latest_runs(instance, job, request.partition_key, snapshot)
             # Refinement waits for the night, but a failed one is tried again at once.
             if job == REFINE and not (runs and runs[0].is_failure):
                 continue
@@ -85,15 +101,17 @@ def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> list[dg.RunR
                 requests.append(request)
         if requests:
             return requests
-    tidy(snapshot.layout)
+    if damage := look_after_store(layout):
+        return dg.SkipReason(f"{damage[0]}. What is damaged is made again.")
     state = f"{', '.join(given_up)}: {_GIVEN_UP}" if given_up else "Nothing is out of date."
-    faults = (fault_of_cut(snapshot, key) for key in context.instance.get_dynamic_partitions(CUTS))
-    return dg.SkipReason(" ".join([state, *filter(None, faults)]))
+    faults = (fault_of_cut(snapshot, key) for key in instance.get_dynamic_partitions(CUTS))
+    return Idle(" ".join([state, *filter(None, faults)]))
 
 
 def nightly_schedule(settings: AutomationSettings) -> dg.ScheduleDefinition:
-    def nightly_refinement(context: dg.ScheduleEvaluationContext, home: Home) -> list[dg.RunRequest] | dg.SkipReason:
+    def nightly_refinement(context: dg.ScheduleEvaluationContext, home: Home) -> Answer:
         """Refines each cut's champion on the good observed runs that it has not yet seen."""
+        activity_file(home.layout).touch()  # the sensors report it if this tick fails
         # A daemon that was down makes up for several nights at once.
         if any(run.job_name == REFINE for run in live_runs(context.instance, home.layout)):
             return dg.SkipReason("A refinement is under way.")

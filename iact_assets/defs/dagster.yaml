@@ -26,5 +26,6 @@ run_coordinator:
 
 retention:
   sensor:
-    purge_after_days:
-      skipped: 2
+    purge_after_days: 2
+  schedule:
+    purge_after_days: 90

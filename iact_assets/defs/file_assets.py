@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import dagster as dg
 
 from iact_assets.defs.file_events import CHECKS, check_evaluations, materializations
+from iact_assets.defs.forcing import ForceConfig, force_if_asked
 from iact_assets.defs.metadata import schema_metadata
 from iact_assets.defs.partitions import input_files, sync_partitions
 from iact_assets.defs.resources import Home
 from iact_assets.defs.run_history import is_in_backfill
 from iact_assets.defs.shown_files import SHOWN_OF_A_DELIVERY, problem_files
-from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.shelves import READING_VERSION
+from iact_assets.pipeline.engine.snapshot import READING, Snapshot
 from iact_assets.pipeline.ingest.reading import ingest_files
 from iact_assets.store.records import FileRecord
 
@@ -25,7 +27,8 @@ _ASSETS = {
 
 
 @dg.op(out={}, description="Reads every file that waits. The latest of them become partitions.")
-def ingest_waiting_files(context: dg.OpExecutionContext, home: Home) -> Iterator:
+def ingest_waiting_files(context: dg.OpExecutionContext, config: ForceConfig, home: Home) -> Iterator:
+    force_if_asked(config, home, READING)
     snapshot, attempted = _ingest(context, home, None)
     in_use, problems = _sorted_out(snapshot, attempted)
     shown = in_use[-SHOWN_OF_A_DELIVERY:]
@@ -48,17 +51,24 @@ def ingest_waiting_files(context: dg.OpExecutionContext, home: Home) -> Iterator
             metadata=schema_metadata(view),
             partitions_def=input_files,
             skippable=True,
+            code_version=str(READING_VERSION),
         )
         for name, (view, upstream, description) in _ASSETS.items()
     ],
     check_specs=CHECKS,
     backfill_policy=dg.BackfillPolicy.single_run(),
 )
-def per_file_assets(context: dg.AssetExecutionContext, home: Home) -> Iterator[dg.AssetCheckResult]:
+def per_file_assets(
+    context: dg.AssetExecutionContext, config: ForceConfig, home: Home
+) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+    force_if_asked(config, home, READING)
     asked = list(context.partition_keys)
     only_shows = context.run.job_name == SHOW_PROBLEM
     snapshot = home.snapshot() if only_shows else _ingest(context.op_execution_context, home, asked)[0]
     in_use, problems = _sorted_out(snapshot, asked)
+    if len(in_use) == len(asked) and len(context.job_def.nodes) > 1:
+        # Dagster skips the rest of the run unless these are yielded. Each file's own event follows.
+        yield from (dg.MaterializeResult(asset_key=name) for name in _ASSETS)
     for event in materializations(snapshot, in_use):
         context.log_event(event)
     if is_in_backfill(context.run):

@@ -59,10 +59,10 @@ def _materializations(snapshot: Snapshot, record: FileRecord) -> Iterator[dg.Ass
 
 def check_evaluations(snapshot: Snapshot, file_ids: list[str]) -> Iterator[dg.AssetCheckEvaluation]:
     """Repeated keys are looked for in the runs of those files; the other checks cover the analysis."""
-    judged = (pair for camera in snapshot.met_cameras for pair in shelf_qualities(snapshot, camera).items())
-    bad_runs = {
-        quality.faults.example: f"{quality.faults.n_runs} like it" for _, quality in judged if quality.faults.n_runs
-    }
+    judged = (quality for camera in snapshot.met_cameras for quality in shelf_qualities(snapshot, camera).values())
+    findings = [quality.faults for quality in judged if quality.faults.n_runs]
+    examples = [finding.example for finding in findings[-_MOST_FAULTS:]]
+    bad_runs = {"bad runs": sum(finding.n_runs for finding in findings), "among them": examples} if findings else {}
     repeated = repeated_keys(snapshot.layout, filter(None, map(snapshot.ledger.file, file_ids)))
     found: tuple[dict[str, Any], ...] = (problem_files(snapshot), repeated, bad_runs)
     for spec, faults in zip(CHECKS, found, strict=True):

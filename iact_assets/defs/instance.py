@@ -14,6 +14,9 @@ from iact_assets.store.layout import Layout, StoreError
 from iact_assets.store.objects import fingerprint
 
 _PLAIN_PATH = re.compile(r"[\w ./+,=-]+")
+_NO_CAPTURE = {
+    "compute_logs": {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+}
 
 
 def instance_folder(layout: Layout) -> Path:
@@ -32,9 +35,10 @@ def instance_folder(layout: Layout) -> Path:
     return folder if _PLAIN_PATH.fullmatch(str(folder)) else _plain_link_to(folder)
 
 
-def open_instance(layout: Layout) -> dg.DagsterInstance:
+def open_instance(layout: Layout, captures_output: bool = True) -> dg.DagsterInstance:
+    """To copy what a run prints into the history, Dagster starts four processes."""
     with layout.lock("instance"):  # two first uses would both create the tables
-        return dg.DagsterInstance.from_config(str(instance_folder(layout)))
+        return dg.DagsterInstance.local_temp(str(instance_folder(layout)), None if captures_output else _NO_CAPTURE)
 
 
 def _write(path: Path, text: str) -> None:

@@ -6,6 +6,7 @@ import dagster as dg
 from pydantic import ConfigDict, Field
 
 from iact_assets.defs.jobs import TAKES_TURNS
+from iact_assets.defs.lineage import dependencies_of
 from iact_assets.defs.metadata import displayed, results_overview, schema_metadata
 from iact_assets.defs.resources import Home
 from iact_assets.defs.run_history import is_in_backfill
@@ -37,22 +38,25 @@ class CtaConfig(_PaperConfig):
     width_factor: float = Field(CtaSettings.width_factor, description="Multiplies the channels; 1 is the paper's.")
 
 
-def _declaration(paper: str) -> dict[str, Any]:
+def _declaration(settings: PaperSettings) -> dict[str, Any]:
+    step = reproduction_step(settings)
     return {
-        "name": step_name(paper),
-        "group_name": "papers",
-        "description": DESCRIPTIONS[paper],
+        "name": step.name,
+        "group_name": step.group,
+        "description": step.description,
+        "deps": dependencies_of(step),
+        "code_version": str(step.version),
         "kinds": {"duckdb"},
         "metadata": schema_metadata("reproductions"),
     }
 
 
-@dg.asset(**_declaration("taiga"))
+@dg.asset(**_declaration(TaigaSettings()))
 def taiga_reproduction(context: dg.AssetExecutionContext, config: TaigaConfig, home: Home) -> dg.MaterializeResult:
     return _reproduce(context, home, TaigaSettings(**config.model_dump()))
 
 
-@dg.asset(**_declaration("cta"))
+@dg.asset(**_declaration(CtaSettings()))
 def cta_reproduction(context: dg.AssetExecutionContext, config: CtaConfig, home: Home) -> dg.MaterializeResult:
     return _reproduce(context, home, CtaSettings(**config.model_dump()))
 

@@ -6,8 +6,17 @@ from pathlib import Path
 
 import dagster as dg
 
+from iact_assets.pipeline.engine.damage import heal
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.store.layout import Layout
+
+COMMAND_TAG = "iact/command"
+"""On the runs of an `iact` command, which has itself looked for damage."""
+
+
+def activity_file(layout: Layout) -> Path:
+    """Touched when a run starts or the schedule ticks, which wakes the sensors."""
+    return layout.locks / "activity"
 
 
 def run_lock_name(run_id: str) -> str:
@@ -32,7 +41,11 @@ class Home(dg.ConfigurableResource):
         if context.run is None:
             yield self
             return
-        lock = self.layout.lock(run_lock_name(context.run.run_id))
+        layout = self.layout
+        lock = layout.lock(run_lock_name(context.run.run_id))
         with lock:
+            activity_file(layout).touch()
+            for damage in [] if COMMAND_TAG in context.run.tags else heal(self.snapshot()):
+                context.log.warning(f"damaged: {damage}")  # type: ignore[union-attr]
             yield self
         Path(lock.lock_file).unlink(missing_ok=True)

@@ -22,8 +22,8 @@ def latest_files(snapshot: Snapshot) -> list[str]:
 def problem_files(snapshot: Snapshot) -> dict[str, str]:
     """The latest files that are refused or given up on, each with its path and the cause."""
     problems = {}
-    for record, status, error in snapshot.problem_files():
-        is_final = status == "refused" or (status == "failed" and has_given_up(snapshot, record))
+    for record, _, error in snapshot.problem_files():
+        is_final = record.refusal or has_given_up(snapshot, record)
         if is_final and stamp_of(snapshot.path_of(record)):
             problems[record.file_id] = f"{snapshot.path_of(record)}: {error}"
     return dict(list(problems.items())[-MOST_PROBLEM_FILES:])

@@ -5,13 +5,14 @@ from typing import Any
 
 import dagster as dg
 
+from iact_assets.defs.forcing import ForceConfig, force_if_asked
+from iact_assets.defs.lineage import ancestors_of, dependencies_of
 from iact_assets.defs.metadata import displayed, results_overview, schema_metadata
 from iact_assets.defs.partitions import fault_of_cut, intensity_cuts
 from iact_assets.defs.resources import Home
 from iact_assets.defs.run_history import is_in_backfill
-from iact_assets.pipeline.engine.graph import STEPS, AnyStep
+from iact_assets.pipeline.engine.graph import STEPS, AnyStep, outstanding_work
 from iact_assets.pipeline.engine.running import StepOutcome, run_step
-from iact_assets.pipeline.engine.step import FileAsset
 from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import Result
 
@@ -21,28 +22,31 @@ def _asset_for(step: AnyStep) -> dg.AssetsDefinition:
         name=step.name,
         group_name=step.group,
         description=step.description,
-        deps=[
-            dg.AssetDep(read.name, partition_mapping=dg.AllPartitionMapping() if isinstance(read, FileAsset) else None)
-            for read in step.reads
-        ],
+        deps=dependencies_of(step),
+        code_version=str(step.version),
         partitions_def=intensity_cuts if step.is_per_cut else None,
         kinds={"duckdb"} if step.views else None,
         metadata=schema_metadata(step.views[0]) if step.views else None,
         check_specs=[dg.AssetCheckSpec(name, asset=step.name, description=text) for name, text in step.checks],
         output_required=False,
     )
-    def asset(context: dg.AssetExecutionContext, home: Home) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+    def asset(
+        context: dg.AssetExecutionContext, config: ForceConfig, home: Home
+    ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         partition = context.partition_key if step.is_per_cut else None
         fault = fault_of_cut(home.snapshot(), partition) if partition else None
         if fault and not is_in_backfill(context.run):
             raise dg.Failure(fault, allow_retries=False)
-        outcome = StepOutcome([], 0) if fault else run_step(home.layout, step, int(partition or 0))
+        outcome = StepOutcome[Any]([], 0)
+        if not fault:
+            force_if_asked(config, home, step.name, int(partition) if partition else None)
+            outcome = run_step(home.layout, step, int(partition or 0))
         if results := outcome.results:
             overview = step.overview(results) if step.overview else results_overview(home.snapshot(), results)
             state = f"{outcome.n_computed} of {len(results)} results" if outcome.n_computed else "nothing: up to date"
             version = dg.DataVersion(fingerprint([result.fingerprint for result in results]))
             yield dg.MaterializeResult(metadata=displayed(overview | {"computed": state}), data_version=version)
-        elif is_in_backfill(context.run):
+        elif is_in_backfill(context.run) or _would_hold_up_work(context, home, step, int(partition or 0)):
             yield dg.MaterializeResult(metadata={"computed": f"nothing: {fault or f'it needs {step.needs}'}"})
         else:
             reason = f"Nothing to do: it needs {step.needs}."
@@ -52,6 +56,13 @@ def _asset_for(step: AnyStep) -> dg.AssetsDefinition:
             yield _check_result(name, results)
 
     return asset
+
+
+def _would_hold_up_work(context: dg.AssetExecutionContext, home: Home, step: AnyStep, cut: int) -> bool:
+    """Dagster skips all that follows an asset which is not materialized."""
+    steps = [other for other in STEPS if context.job_def.has_node_named(other.name)]
+    work = outstanding_work(home.snapshot(), steps, cut)
+    return any(later.name in work and step.name in ancestors_of(later) for later in steps)
 
 
 def _check_result(name: str, results: list[Result[Any]]) -> dg.AssetCheckResult:

@@ -3,7 +3,10 @@ import pytest
 
 from iact_assets.defs.assembly import definitions_for
 from iact_assets.defs.instance import open_instance
+from iact_assets.pipeline.engine.graph import STEPS
+from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.store.layout import Layout
+from iact_assets_tests.small_analysis import QUICK_SETTINGS
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +21,34 @@ def test_every_asset_has_a_description_and_a_group(tmp_path):
     specs = definitions.resolve_all_asset_specs()
     assert len(specs) >= 19
     assert [spec.key for spec in specs if not spec.description or spec.group_name == "default"] == []
+
+
+def test_the_lineage_covers_every_result_that_a_plan_looks_at(trained_once, monkeypatch):
+    looked_at, history = set(), Snapshot.history
+    monkeypatch.setattr(Snapshot, "history", lambda *given: looked_at.add(given[1].name) or history(*given))
+    graph = definitions_for(trained_once.root).resolve_asset_graph()
+    n_links = 0
+    for step in STEPS:
+        Snapshot.forget()
+        looked_at.clear()
+        step.tasks(Snapshot.take(Layout.open(trained_once.root)), 50)
+        upstream = dg.AssetSelection.assets(step.name).upstream().resolve(graph)
+        # A round of refinement asks how the last one ended.
+        earlier_rounds = {"refined_champion"} if step.is_nightly else set()
+        assert looked_at - earlier_rounds <= {key.to_user_string() for key in upstream}, step.name
+        assert graph.get(dg.AssetKey(step.name)).code_version == str(step.version)
+        n_links += len(looked_at - {step.name})
+    assert n_links > 10
+    assert dg.AssetKey("refined_champion") in graph.get(dg.AssetKey("predictions")).parent_keys
+
+
+def test_iact_train_shows_in_the_history(trained_home):
+    trained_home.configure(f"{QUICK_SETTINGS}seed = 5")
+    model_id = trained_home.iact("train").out.split()[-1]
+    with open_instance(Layout.open(trained_home.root)) as instance:
+        event = instance.get_latest_materialization_event(dg.AssetKey("cnn_checkpoint"))
+    assert event.asset_materialization.metadata["TAIGA: model"].value == model_id
+    assert trained_home.rows("SELECT model_id FROM models WHERE seed = 5") == [(model_id,)]
 
 
 def test_the_commands_runs_are_in_the_history(instance):

@@ -1,20 +1,24 @@
 """The sensors' rarer paths, without a daemon. system/test_unattended.py has the usual ones."""
 
 import os
+import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
 
-from iact_assets.defs import run_history
+from iact_assets.defs import run_history, ticks, upkeep
 from iact_assets.defs.assembly import definitions_for
 from iact_assets.defs.automation import new_files, out_of_date
 from iact_assets.defs.instance import open_instance
+from iact_assets.defs.launching import Launcher
 from iact_assets.defs.resources import run_lock_name
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest import files
 from iact_assets.store.changes import change_ledger
 from iact_assets.store.layout import Layout
+from iact_assets.store.records import UNSHELVED
 from iact_assets_tests.small_analysis import QUICK_SETTINGS
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
@@ -28,7 +32,10 @@ class Daemon:
 
     def tick(self, sensor):
         context = dg.build_sensor_context(
-            instance_ref=self.instance.get_ref(), definitions=self.definitions, resources=self.definitions.resources
+            sensor_name=sensor.name,
+            instance_ref=self.instance.get_ref(),
+            definitions=self.definitions,
+            resources=self.definitions.resources,
         )
         with context:
             return sensor.evaluate_tick(context)
@@ -70,7 +77,7 @@ def test_a_cancelled_run_is_not_started_again(untrained):
 def test_a_file_that_kills_its_reader_is_shown_as_failed_and_left_until_it_changes(home):
     layout, path = Layout.open(home.root), home.drop("gammas.npz")
     files.register(layout, [path])
-    (record,) = Snapshot.take(layout).ledger.files.values()
+    (record,) = Snapshot.take(layout).ledger.files_on(UNSHELVED)
     with change_ledger(layout) as change:
         change.put(replace(record, n_failures=3, failed_stamp=files.stamp_of(path)))
     daemon = Daemon(home)
@@ -84,6 +91,65 @@ def test_a_name_that_cannot_be_stored_does_not_hold_up_the_others(home):
     home.drop("good.npz")
     (home.root / "inbox" / os.fsdecode(b"b\xe4d.npz")).touch()
     assert len(Daemon(home).tick(new_files).run_requests) == 1
+
+
+def test_an_idle_sensor_leaves_dagster_alone_until_something_changes(home, monkeypatch):
+    daemon, asked, ask = Daemon(home), [], dg.DagsterInstance.get_run_records
+    monkeypatch.setattr(dg.DagsterInstance, "get_run_records", lambda *given: asked.append(1) or ask(*given))
+
+    def n_awake():
+        asked.clear()
+        assert daemon.tick(new_files).skip_message and daemon.tick(out_of_date).skip_message
+        return len(asked)
+
+    assert [n_awake(), n_awake()] == [2, 0]
+    home.configure(f"{QUICK_SETTINGS}batch_size = 8")
+    assert [n_awake(), n_awake()] == [2, 0]
+    Launcher(Layout.open(home.root)).run_as_job("anything", lambda: None)
+    assert [n_awake(), n_awake()] == [2, 0]
+    home.drop("gammas.npz")
+    assert len(daemon.tick(new_files).run_requests) == 1
+
+
+def test_a_file_that_has_settled_wakes_the_sensor(home, monkeypatch):
+    home.configure("")
+    home.drop("gammas.npz")
+    daemon = Daemon(home)
+    assert not daemon.tick(new_files).run_requests
+    monkeypatch.setattr(files, "is_settling", lambda *_: False)
+    assert len(daemon.tick(new_files).run_requests) == 1
+
+
+def test_the_idle_daemon_notices_a_lost_result_and_has_it_made_again(trained_home, monkeypatch):
+    monkeypatch.setattr(ticks, "LONGEST_REST_S", 0)
+    monkeypatch.setattr(upkeep, "_LONGEST_PAUSE_S", 0)
+    daemon = Daemon(trained_home)
+    assert daemon.tick(out_of_date).skip_message == "Nothing is out of date."
+    (lost,) = trained_home.objects("latent_space")
+    shutil.rmtree(trained_home.root / "store/objects" / lost)
+    assert "its folder is missing" in daemon.tick(out_of_date).skip_message
+    (request,) = daemon.tick(out_of_date).run_requests
+    assert request.asset_selection == [dg.AssetKey("latent_space")]
+
+
+def test_a_tick_that_dagster_failed_shows_in_the_status_until_a_good_one(home, monkeypatch):
+    error = SimpleNamespace(message="Schedules that return multiple RunRequests must specify a run_key", cause=None)
+    history = []
+    state = SimpleNamespace(is_running=True, instigator_origin_id="", selector_id="")
+    monkeypatch.setattr(ticks, "LONGEST_REST_S", 0)
+    monkeypatch.setattr(dg.DagsterInstance, "all_instigator_state", lambda _: [state])
+    monkeypatch.setattr(dg.DagsterInstance, "get_ticks", lambda *_, limit: history[:limit])
+    daemon = Daemon(home)
+
+    def status_after(outcome):
+        found = SimpleNamespace(instigator_name="nightly_refinement", timestamp=len(history), error=error)
+        found.status = SimpleNamespace(name=outcome)
+        history.insert(0, found)
+        daemon.tick(new_files)
+        return home.iact("status").out
+
+    told = f"failed: the last tick of nightly_refinement: {error.message}"
+    assert [told in status_after(outcome) for outcome in ("FAILURE", "STARTED", "SKIPPED")] == [True, True, False]
 
 
 def test_the_night_asks_for_a_run_for_each_cut(trained_home):

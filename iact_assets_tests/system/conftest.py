@@ -1,6 +1,9 @@
+import re
+import shutil
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from iact_assets_tests.system.samples import IACT
 from iact_assets_tests.system.servers import WebUi, free_port, running
@@ -19,3 +22,15 @@ def start_ui(tmp_path_factory):
             return ui
 
         yield start
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        chromium = shutil.which("chromium") or pytest.fail("the UI test needs chromium on PATH")
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        opened = browser.new_page(viewport={"width": 1500, "height": 950})
+        opened.set_default_timeout(120_000)
+        opened.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
+        yield opened
+        browser.close()

@@ -30,9 +30,19 @@ class Observatory:
     def trainings(self):
         return [run for run in self.runs("update_cut") if "cnn_checkpoint" in run["assets"]]
 
+    def backfills(self):
+        query = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
+        return [backfill["status"] for backfill in self.ui.graphql(query)["partitionBackfillsOrError"]["results"]]
+
+    def n_failed_partitions(self, asset):
+        query = """query($name: String!) { assetNodeOrError(assetKey: {path: [$name]}) { ... on AssetNode {
+            partitionStats { numFailed } } } }"""
+        return self.ui.graphql(query, name=asset)["assetNodeOrError"]["partitionStats"]["numFailed"]
+
     def ticks(self, name, since=0.0):
         """Of a sensor or schedule, newest first."""
-        ticks = "{ ticks(limit: 50) { timestamp skipReason error { message errorChain { error { message } } } } }"
+        ticks = """{ ticks(limit: 50) {
+            timestamp status runIds skipReason error { message errorChain { error { message } } } } }"""
         query = f"""{{ repositoriesOrError {{ ... on RepositoryConnection {{ nodes {{
             sensors {{ name state: sensorState {ticks} }}
             schedules {{ name state: scheduleState {ticks} }} }} }} }} }}"""

@@ -1,4 +1,4 @@
-"""A day and a night with the real daemon. The tests share it, and each goes on from where the last ended."""
+"""A day with the real daemon. The tests share it, and each goes on from where the last ended."""
 
 import shutil
 import subprocess
@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from playwright.sync_api import expect
 
 from iact_assets_tests.system.observatory import Observatory
 from iact_assets_tests.system.samples import IACT, iact, rows, simulated_file
@@ -68,19 +69,28 @@ def test_a_night_with_nothing_new_skips(observatory):
     assert observatory.runs("refine_cut") == []
 
 
-def test_an_observed_run_is_scored_and_judged_and_the_night_refines_on_it(observatory, tmp_path):
+def test_materialize_all_passes_over_a_refused_file_idle_assets_and_the_reproductions(observatory, page):
     observatory.configure(ONE_CUT)
-    n_trainings = len(observatory.trainings())
-    shutil.copy(simulated_file(tmp_path, "observed", 600, 100, gamma_fraction=0.3), observatory.home / "inbox")
-    scored = "SELECT count(*) FROM predictions JOIN run_quality USING (file_id) WHERE is_good"
-    wait_for(lambda: rows(observatory.home, scored)[0][0] > 500, "predictions for the run", 2)
-    wait_for(lambda: any(run["status"] in ("SUCCESS", "FAILURE") for run in observatory.runs("refine_cut")), "night", 2)
+    (broken := observatory.home / "inbox/broken.h5").write_text("no events")
+    wait_for(lambda: observatory.n_failed_partitions("event_files") == 1, "the refused file's partition", 2)
 
-    (night,) = observatory.runs("refine_cut")
-    assert (night["status"], night["dagster/schedule_name"]) == ("SUCCESS", "nightly_refinement")
-    assert rows(observatory.home, "SELECT count(*) FROM pseudo_labels")[0][0] > 0
-    assert len(observatory.trainings()) == n_trainings
-    assert rows(observatory.home, "SELECT count(*) FROM models WHERE kind = 'supervised'") == [(2,)]
+    page.goto(f"{observatory.ui.url}/asset-groups")
+    page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("button", name="Launch backfill").click()
+    wait_for(lambda: observatory.backfills() not in ([], ["REQUESTED"]), "the backfill", 2)
+
+    assert observatory.backfills() == ["COMPLETED_SUCCESS"]
+    assert rows(observatory.home, "SELECT count(*) FROM reproductions") == [(0,)]
+    wait_for(lambda: observatory.n_failed_partitions("event_files") == 1, "the refused file to show again", 2)
+    broken.unlink()
+    wait_for(lambda: broken.name not in observatory.statuses(), "the deleted file to go", 2)
+
+    page.goto(f"{observatory.ui.url}/assets/evaluation?view=partitions&partition=50")
+    expect(page.get_by_text("nothing: up to date")).to_be_visible(timeout=120_000)
+    page.get_by_role("row", name="roc and q").get_by_text("Show Markdown").click()
+    plot = page.get_by_role("img", name="figure")
+    expect(plot).to_be_visible()
+    assert plot.evaluate("image => image.naturalWidth") > 400
 
 
 def test_a_failing_training_is_tried_twice_and_then_shown_as_failed(observatory):

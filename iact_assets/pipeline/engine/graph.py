@@ -26,6 +26,8 @@ JOB_STEPS = {
 BY_DAY = (UPDATE, SUMMARISE)
 BY_NIGHT = (UPDATE, REFINE, UPDATE, SUMMARISE)
 """The sequences of jobs that follow an ingest."""
+TICKING = ("new_files", "out_of_date", "nightly_refinement")
+"""The sensors and the schedule. The ledger has a Failure under each name whose last tick failed."""
 
 
 def cuts_of(snapshot: Snapshot, job: str) -> list[int]:

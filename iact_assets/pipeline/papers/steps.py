@@ -8,7 +8,7 @@ from typing import Any
 from iact_assets.learning.papers.settings import PaperSettings
 from iact_assets.pipeline.engine.context import FilePart
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.engine.step import Plan, Step, Task, Work
+from iact_assets.pipeline.engine.step import CLEANED_EVENTS, HILLAS_FEATURES, Plan, Step, Task, Work
 from iact_assets.pipeline.models.provenance import code_version
 from iact_assets.store.layout import StoreError
 from iact_assets.store.objects import fingerprint
@@ -56,7 +56,7 @@ def reproduction_step(settings: PaperSettings, say: Callable[[str], None] = prin
         "papers",
         DESCRIPTIONS[settings.paper],
         Reproduced,
-        reads=(),
+        reads=(CLEANED_EVENTS, HILLAS_FEATURES),
         plan=plan,
         needs="nothing",
         views=("reproductions",),

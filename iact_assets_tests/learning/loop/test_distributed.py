@@ -2,8 +2,10 @@ import os
 import subprocess
 import sys
 
+from iact_assets.defs.instance import open_instance
 from iact_assets.learning.loop.steps import Learner
 from iact_assets.learning.model import load_model
+from iact_assets.store.layout import Layout
 
 ON_EACH_RANK = """
 import os, pathlib, sys
@@ -50,6 +52,10 @@ def test_two_gloo_ranks_share_one_training(home, tmp_path, monkeypatch):
     assert not first & second
     assert abs(len(first) + len(second) - home.value("SELECT n_train FROM models")) <= 1
     assert len(load_model(stored).history) == 1
+
+    with open_instance(Layout.open(home.root)) as instance:
+        runs = [run.job_name for run in instance.get_runs() if run.is_success]
+    assert runs[:2] == ["update_cut", "train_under_torchrun"]
 
     monkeypatch.delattr(Learner, "step")
     assert "TAIGA" in home.iact("train").out
