@@ -158,7 +158,7 @@ def connect(layout: Layout, path: Path | None = None) -> Iterator[sqlite3.Connec
     path = path or layout.ledger_file
     try:
         address = f"{path.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(address, _BUSY_TIMEOUT_S, isolation_level=None, uri=True)) as connection:
+        with closing(sqlite3.connect(address, timeout=_BUSY_TIMEOUT_S, isolation_level=None, uri=True)) as connection:
             yield connection
     except sqlite3.DatabaseError as error:
         is_damaged = error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -28,3 +28,11 @@ def test_lstchains_cleaning_is_one_setting_away(home, real_file, stored_rows):
     home.iact("run", path, "--until", "features")
     sizes_pe = home.rows("SELECT hillas_intensity FROM hillas_features ORDER BY event_id")
     np.testing.assert_allclose(np.ravel(sizes_pe), stored_rows(path, "parameters")["intensity"], 1e-6)
+
+
+def test_event_uid_groups_an_arrays_images(home, real_file):
+    home.iact("run", real_file("ctapipe/proton_run202.v7.6.dl1.h5"), "--until", "features")
+    groups = "SELECT list(image_uid ORDER BY tel_id) FROM hillas_features GROUP BY {} ORDER BY ALL"
+    events = home.rows(groups.format("event_uid"))
+    assert events == home.rows(groups.format("obs_id, event_id"))
+    assert max(len(images) for (images,) in events) > 1
