@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from iact_assets.learning.papers.settings import CtaSettings, Wanted
-from iact_assets.pipeline.papers.samples import papers_camera, simulated_images
+from iact_assets.pipeline.papers.simulated_samples import papers_camera, simulated_images
 from iact_assets.science.arrays import Columns, concatenate_rows
 from iact_assets.science.images import PIXEL_ARRAYS, ImageSet, SparseImages, offsets_of
 

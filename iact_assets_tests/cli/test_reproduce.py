@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from iact_assets.defs.reproduction_assets import CtaConfig, TaigaConfig
 from iact_assets.learning.papers.settings import CtaSettings, TaigaSettings
-from iact_assets.pipeline.papers.samples import simulated_images
+from iact_assets.pipeline.papers.simulated_samples import simulated_images
 from iact_assets.science.arrays import concatenate_rows
 from iact_assets.science.known_cameras import taiga_camera
 from iact_assets.simulation.dl1_writer import write_simulation

@@ -20,8 +20,9 @@ from iact_assets.learning.papers.taiga import reproduce_taiga
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.pipeline.engine.context import Context, FilePart
 from iact_assets.pipeline.ingest.images import camera_of
-from iact_assets.pipeline.papers.samples import papers_camera, simulated_images, stored_images
+from iact_assets.pipeline.papers.simulated_samples import papers_camera, simulated_images
 from iact_assets.pipeline.papers.steps import Reproduced
+from iact_assets.pipeline.papers.stored_samples import stored_images
 from iact_assets.reports.figures import png_bytes
 from iact_assets.reports.paper_figures import paper_figures
 from iact_assets.reports.paper_tables import markdown, paper_tables

@@ -1,4 +1,7 @@
-"""The labelled, uncleaned images that a reproduction runs on, in pieces, split as its paper splits them."""
+"""The labelled, uncleaned images that a reproduction simulates, in pieces, split as its paper splits them.
+
+A bare GPU node imports this, so it must not import the engine or the store.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,8 +10,6 @@ from itertools import count
 import numpy as np
 
 from iact_assets.learning.papers.settings import PaperSettings, Wanted
-from iact_assets.pipeline.engine.context import Context, FilePart
-from iact_assets.pipeline.ingest.images import feature_columns, image_sets
 from iact_assets.science.arrays import BoolArray, Columns, IntArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.cleaning_settings import Cleaning, default_cleaning
@@ -50,32 +51,19 @@ def simulated_images(settings: PaperSettings) -> Iterator[ImageSet]:
                 kept = process_batch(batch, _CLEANING[settings.paper], ALL_PIXELS).kept
                 rows = np.flatnonzero(kept.columns["hillas_intensity"] >= lowest_pe)[:n_missing]
                 n_missing -= len(rows)
-                yield _split(kept.take(rows), settings.wanted)
+                yield split_by_shower(kept.take(rows), settings.wanted)
 
 
-def stored_images(context: Context, parts: list[FilePart], settings: PaperSettings) -> Iterator[ImageSet]:
-    """About as many as are wanted, drawn by their keys from all the files alike; all of them if there are fewer."""
-    lowest_pe, available = settings.lowest_intensity_pe, np.zeros(2)
-    for found in parts:
-        for columns in feature_columns(context, found, ["true_shower_primary_id"], lowest_pe):
-            available += [side.sum() for side in _sides(columns)]
-    shares = np.sum(settings.wanted, axis=1) / np.maximum(available, 1)
-    for found in parts:
-        for piece in image_sets(context, found, ALL_PIXELS, lowest_pe):
-            is_drawn = _fraction(piece.columns["image_uid"]) < np.select(_sides(piece.columns), shares.tolist(), 0)
-            yield _split(piece.take(np.flatnonzero(is_drawn)), settings.wanted)
-
-
-def _split(images: ImageSet, wanted: Wanted) -> ImageSet:
-    """By shower, in the wanted proportions of each class."""
-    place = _fraction(images.columns["shower_uid"])
+def split_by_shower(images: ImageSet, wanted: Wanted) -> ImageSet:
+    """In the wanted proportions of each class."""
+    place = key_fraction(images.columns["shower_uid"])
     splits = [np.searchsorted(np.cumsum(counts) / sum(counts), place, side="right") for counts in wanted]
-    return replace(images, columns=images.columns | {"split": np.select(_sides(images.columns), splits)})
+    return replace(images, columns=images.columns | {"split": np.select(gammas_and_hadrons(images.columns), splits)})
 
 
-def _sides(columns: Columns) -> list[BoolArray]:
+def gammas_and_hadrons(columns: Columns) -> list[BoolArray]:
     return [columns["true_shower_primary_id"] == GAMMA, columns["true_shower_primary_id"] >= PROTON]
 
 
-def _fraction(keys: IntArray) -> np.ndarray:
+def key_fraction(keys: IntArray) -> np.ndarray:
     return keys % _KEY_STEPS / _KEY_STEPS
