@@ -19,7 +19,7 @@ import resource, subprocess, sys, time
 start = time.perf_counter()
 status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, used.ru_oublock * 512 / 1e6)
 sys.exit(status)
 """
 
@@ -57,6 +57,7 @@ class Cost:
     wall_s: float
     cpu_s: float
     peak_memory_mb: float = float("nan")
+    written_mb: float = float("nan")
 
 
 def time_call(function: Callable[[], object], repeats: int = 1) -> Cost:
