@@ -9,6 +9,7 @@ from iact_assets.defs.metadata import displayed
 from iact_assets.defs.shown_files import problem_files
 from iact_assets.pipeline.engine.quality import quality_rows, shelf_qualities
 from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest.images import cleaning_picture
 from iact_assets.pipeline.ingest.integrity import repeated_keys
 from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import FileRecord
@@ -33,9 +34,9 @@ def _materializations(snapshot: Snapshot, record: FileRecord) -> Iterator[dg.Ass
     row["path"], cameras = str(snapshot.path_of(record)), dict.fromkeys(part.camera for part in file.parts)
     quality = [run for camera in cameras for run in quality_rows(snapshot, camera, record.shelf)]
     pictures = {
-        f"{part.camera}: before and after cleaning": picture.read_bytes()
+        f"{part.camera}: before and after cleaning": picture
         for part in file.parts
-        if (picture := snapshot.folder_of(file) / f"cleaning_{part.number}.png").exists()
+        if (picture := cleaning_picture(snapshot, file, part))
     }
     cleanings = {f"{part.camera}: settings": part.cleaning or "as in the file" for part in file.parts}
     metadata = {

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -140,7 +141,14 @@ def _camera(arrays: dict[str, _Array]) -> Camera:
         )
     if focal_length.size != 1:
         raise ValueError(f"`focal_length` has the shape {focal_length.shape}; give one number, in m")
-    camera = Camera.from_positions("camera", x.take(x.size), y.take(y.size), float(focal_length.take(1)[0]))
+    pix_x, pix_y = (array.take(array.size).astype(np.float64).tobytes() for array in (x, y))
+    return _camera_at(pix_x, pix_y, float(focal_length.take(1)[0]))
+
+
+@lru_cache(maxsize=8)
+def _camera_at(pix_x: bytes, pix_y: bytes, focal_length_m: float) -> Camera:
+    """A night's files share one camera, and with it the tables of its neighbours."""
+    camera = Camera.from_positions("camera", np.frombuffer(pix_x), np.frombuffer(pix_y), focal_length_m)
     check_camera(camera)
     known = known_type_of(camera)
     return replace(camera, name=known.name if known else f"{camera.pixel_shape}{camera.n_pixels}")

@@ -130,6 +130,8 @@ class Camera:
         """For each of our pixels its number in `other`, or None if that is another telescope type."""
         if self.n_pixels != other.n_pixels or not self._has_optics_of(other):
             return None
+        if np.abs(self.positions_m - other.positions_m).max() <= SAME_POSITION_M:
+            return np.arange(self.n_pixels)
         distances, order = KDTree(other.positions_m).query(self.positions_m)
         if distances.max() > SAME_POSITION_M or len(np.unique(order)) < self.n_pixels:
             return None

@@ -36,6 +36,8 @@ def known_type(layout: Layout, camera: Camera) -> tuple[Camera, IntArray]:
 
 
 def find_or_add_type(layout: Layout, camera: Camera) -> tuple[Camera, IntArray]:
+    if found := find_type(layout, camera):
+        return found
     with layout.lock("cameras"):
         while (found := find_type(layout, camera)) is None:
             taken = {name.lower() for name in telescope_types(layout)}

@@ -47,6 +47,15 @@ class Transaction:
         row = self._connection.execute("SELECT file_id FROM paths WHERE path = ?", [path]).fetchone()
         return self.file(row[0]) if row else None
 
+    def files_holding(self, size: int, digest: str) -> list[FileRecord]:
+        rows = self._connection.execute("SELECT file_id FROM contents WHERE size = ? AND digest = ?", [size, digest])
+        return [self._get("file", file_id) for (file_id,) in rows.fetchall()]
+
+    def give_up(self, name: str) -> None:
+        """Lets an object that was made in vain be deleted, as if it had been replaced."""
+        self.put(unwanted := Result("", None, Scope(), name, name, {}, {}, now()))
+        self.remove(unwanted)
+
     def result(self, key: str) -> StoredResult | None:
         found: StoredResult | None = self._get("result", key)
         return found

@@ -117,6 +117,7 @@ def read_roster(folder: Path, names: list[str]) -> Columns:
 
 def _with_unknowns(table: pa.Table, names: list[str], declared: dict[str, Column]) -> Columns:
     """A file from an earlier release lacks the columns that were added since."""
-    for field in arrow_schema({name: declared[name] for name in names if name not in table.column_names}):
+    present = set(table.column_names)
+    for field in arrow_schema({name: declared[name] for name in names if name not in present}):
         table = table.append_column(field, pa.nulls(len(table), field.type))
     return from_arrow(table)

@@ -15,6 +15,11 @@ def pixel_order_file(folder: Path, part: int) -> Path:
     return folder / f"pixel_order_{part}.npy"
 
 
+def example_file(folder: Path, part: int) -> Path:
+    """One image as it was read, in the file's pixel order, and its row among the kept ones."""
+    return folder / f"example_{part}.npz"
+
+
 def roster_file(folder: Path) -> Path:
     return folder / "roster.parquet"
 

@@ -1,6 +1,7 @@
 """Between our arrays, where NaN and UNKNOWN mean missing, and Parquet, where NULL does."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from iact_assets.store.views import VIEWS
 
 
 def arrow_schema(declared: Mapping[str, Column]) -> pa.Schema:
-    return pa.schema([(name, _arrow_type(column.dtype)) for name, column in declared.items()])
+    return _schema(tuple(declared.items()))
 
 
 def to_arrow(columns: Mapping[str, Any], declared: Mapping[str, Column]) -> pa.Table:
@@ -25,12 +26,11 @@ def to_arrow(columns: Mapping[str, Any], declared: Mapping[str, Column]) -> pa.T
 
 
 def from_arrow(table: pa.Table | pa.RecordBatch) -> Columns:
-    return {
-        name: (column.fill_null(UNKNOWN) if pa.types.is_signed_integer(column.type) else column).to_numpy(
-            zero_copy_only=False
-        )
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    }
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        has_unknowns = column.null_count and pa.types.is_signed_integer(column.type)
+        columns[name] = (column.fill_null(UNKNOWN) if has_unknowns else column).to_numpy(zero_copy_only=False)
+    return columns
 
 
 def rows_to_arrow(rows: Iterable[Mapping[str, Any]], declared: Mapping[str, Column]) -> pa.Table:
@@ -89,6 +89,11 @@ def open_parquet(path: Path) -> pq.ParquetFile:
     return pq.ParquetFile(pa.OSFile(str(path)))
 
 
+@cache
+def _schema(declared: tuple[tuple[str, Column], ...]) -> pa.Schema:
+    return pa.schema([(name, _arrow_type(column.dtype)) for name, column in declared])
+
+
 def _arrow_type(dtype: str) -> pa.DataType:
     if dtype.endswith("[]"):
         return pa.list_(_arrow_type(dtype.removesuffix("[]")))
@@ -101,4 +106,5 @@ def _arrow_array(values: Any, arrow_type: pa.DataType, n_rows: int) -> pa.Array:
     if values.dtype.kind not in "fi":
         return pa.array(values, arrow_type)
     missing = np.isnan(values) if values.dtype.kind == "f" else values == UNKNOWN
-    return pa.array(values, mask=missing if missing.any() else None).cast(arrow_type)
+    array = pa.array(values, mask=missing if missing.any() else None)
+    return array if array.type == arrow_type else array.cast(arrow_type)

@@ -123,4 +123,6 @@ def test_one_whose_ledger_is_lost_is_refused_and_then_rebuilt(released, old):
     old.iact("check", "--repair")
     queries = ["SELECT model_id, parent_id FROM models"]
     assert contents(old, queries) == contents(released, queries)
-    assert old.value("SELECT count(*) FROM promotions") >= released.value("SELECT count(*) FROM promotions WHERE NOT by_user")
+    assert old.value("SELECT count(*) FROM promotions") >= released.value(
+        "SELECT count(*) FROM promotions WHERE NOT by_user"
+    )

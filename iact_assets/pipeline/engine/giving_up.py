@@ -1,10 +1,15 @@
 """Work whose process was killed leaves no error behind. These record one, once nobody will try it again."""
 
+from contextlib import suppress
 from dataclasses import replace
+
+from filelock import Timeout
 
 from iact_assets.pipeline.engine.graph import JOB_STEPS, SUMMARISE, outstanding_work
 from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.ingest.failures import count_killed_attempt
 from iact_assets.pipeline.ingest.files import has_given_up
+from iact_assets.pipeline.ingest.reading import INGEST_LOCK
 from iact_assets.store.changes import change_ledger
 from iact_assets.store.records import Failure, FileRecord
 
@@ -12,7 +17,8 @@ _KILLED = "every attempt ended without a result; perhaps it ran out of memory"
 
 
 def record_dead_attempts(snapshot: Snapshot, pending: list[FileRecord]) -> None:
-    """No ingest may be under way, since an attempt is counted when it starts."""
+    with suppress(Timeout), snapshot.layout.lock(INGEST_LOCK).acquire(0):
+        count_killed_attempt(snapshot)
     for record in pending:
         if record.failure is None and has_given_up(snapshot, record):
             with change_ledger(snapshot.layout) as change:

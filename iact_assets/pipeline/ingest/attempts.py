@@ -27,13 +27,6 @@ _LEARNT_FROM = (
 )
 
 
-def counted(context: Context, record: FileRecord) -> FileRecord:
-    """The record as it should stand if the next attempt fails. Success clears the count."""
-    stamp = stamp_of(context.path_of(record))
-    n_failures = record.n_failures + 1 if stamp == record.failed_stamp else 1
-    return replace(record, n_failures=n_failures, failed_stamp=stamp, failure=None, retry_at=None)
-
-
 def as_still_growing(record: FileRecord) -> FileRecord:
     return replace(record, n_failures=0, failure="it is still being written; it is read once it stops changing")
 

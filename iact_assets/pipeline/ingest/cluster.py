@@ -6,7 +6,8 @@ from functools import partial
 
 from iact_assets.pipeline.engine.executors import connected, on_workers
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.ingest.attempts import Attempt, counted
+from iact_assets.pipeline.ingest.attempts import Attempt
+from iact_assets.pipeline.ingest.failures import counted
 from iact_assets.store.cameras import NewTypeError
 from iact_assets.store.records import FileRecord
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from iact_assets.pipeline.settings import Settings
 from iact_assets.readers.opening import EventFile
-from iact_assets.reports.thumbnails import cleaning_thumbnail
 from iact_assets.science.arrays import IntArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.cleaning_settings import Cleaning
@@ -20,6 +19,7 @@ from iact_assets.science.processing import ProcessedBatch, process_batch
 from iact_assets.science.repeats import RepeatFilter, Spans
 from iact_assets.science.run_statistics import RunStatistics
 from iact_assets.store.event_parts import PartWriter, RosterWriter
+from iact_assets.store.event_paths import example_file
 from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import Ingested, Part
 
@@ -50,9 +50,9 @@ class _OpenPart:
         for kind, brightest in self.brightest_pe.items():
             self.brightest_pe[kind] = float(intensity[observed == kind].max(initial=brightest))
         if self.n_kept == 0 and len(kept) and batch.charge_pe is not None:
-            shown = np.argsort(intensity)[[int(0.8 * len(kept))]]
-            raw_pe = batch.charge_pe[np.flatnonzero(processed.outcome == Outcome.KEPT)[shown[0]]]
-            (folder / f"cleaning_{self.number}.png").write_bytes(cleaning_thumbnail(raw_pe, kept.take(shown)))
+            row = np.argsort(intensity)[int(0.8 * len(kept))]
+            raw_pe = batch.charge_pe[np.flatnonzero(processed.outcome == Outcome.KEPT)[row]]
+            np.savez(example_file(folder, self.number), row=row, raw_pe=raw_pe)
         self.n_kept += len(kept)
 
     def close(self, origin: object) -> Part:

@@ -40,8 +40,8 @@ def recognise(layout: Layout, record: FileRecord) -> FileRecord | None:
 
 def join_twin(layout: Layout, change: Transaction, record: FileRecord, digest: str) -> FileRecord | None:
     """The part of `recognise` that follows once the file's digest is known."""
-    twins = map(change.file, files_of_size(layout, (record.stamp or [0])[0], digest))
-    twin = next((t for t in twins if t and t.file_id != record.file_id and _is_labelled_alike(layout, t, record)), None)
+    twins = change.files_holding((record.stamp or [0])[0], digest)
+    twin = next((t for t in twins if t.file_id != record.file_id and _is_labelled_alike(layout, t, record)), None)
     if twin is None:
         return None
     has_left = {p.path for p in twin.locations if p.stamp and not stamp_of(layout.root / p.path)}

@@ -18,6 +18,8 @@ from iact_assets.science.repeats import RepeatFilter
 from iact_assets.store.cameras import telescope_types
 from iact_assets.store.duplicates import shadowed_uids
 from iact_assets.store.event_parts import read_part, read_part_columns
+from iact_assets.store.event_paths import example_file, pixel_order_file
+from iact_assets.store.records import Ingested, Part
 
 
 def camera_of(context: Context, name: str) -> Camera:
@@ -66,6 +68,18 @@ def raw_batches(context: Context, found: FilePart) -> Iterator[tuple[EventBatch,
                 orders[batch.camera] = batch.camera.pixel_order_in(camera) if _is_of(batch, found) else None
             if (order := orders[batch.camera]) is not None and batch.charge_pe is not None:
                 yield batch, order
+
+
+def cleaning_picture(context: Context, file: Ingested, part: Part) -> bytes | None:
+    """A PNG of one image before and after cleaning. It is drawn when asked for, since few files are ever looked at."""
+    from iact_assets.reports.thumbnails import cleaning_thumbnail
+
+    if not (path := example_file(folder := context.folder_of(file), part.number)).exists():
+        return None
+    camera = replace(camera_of(context, part.camera), effective_focal_length_m=part.effective_focal_length_m)
+    with np.load(path) as example:
+        raw_pe = example["raw_pe"][np.argsort(np.load(pixel_order_file(folder, part.number)))]
+        return cleaning_thumbnail(raw_pe, next(read_part(folder, part.number, camera)).take(example["row"][None]))
 
 
 def in_type_order(kept: ImageSet, camera: Camera, order: IntArray) -> ImageSet:

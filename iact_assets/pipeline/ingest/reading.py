@@ -1,5 +1,6 @@
 """Bringing the per-file results up to date. One bad file never stops the others."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -7,13 +8,16 @@ from dataclasses import replace
 from iact_assets.pipeline.engine.publishing import publish
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest.arrivals import still_growing
+from iact_assets.pipeline.ingest.failures import count_killed_attempt, counted, counted_if_killed
 from iact_assets.pipeline.ingest.files import has_vanished_unread, is_pending, is_ready, pending_files
 from iact_assets.pipeline.ingest.identity import join_twin, part_ways, recognise
-from iact_assets.store.changes import change_ledger
+from iact_assets.store.changes import Transaction, change_ledger
 from iact_assets.store.layout import Layout
 from iact_assets.store.records import FileRecord
 
 INGEST_LOCK = "ingest"
+_SAVED_EVERY_S = 1.0
+"""After a kill, the objects of the unsaved files are found again by their names."""
 
 
 def ingest_files(
@@ -25,6 +29,7 @@ def ingest_files(
     out to hold a known file is reported as that file.
     """
     with layout.working(), layout.lock(INGEST_LOCK):
+        count_killed_attempt(Snapshot.take(layout))
         snapshot = Snapshot.take(layout)
         if file_ids is None:
             pending = pending_files(snapshot)
@@ -35,15 +40,22 @@ def ingest_files(
         # A file that killed the last attempt goes last, so that it cannot hold up the rest. New paths go first, since
         # one may hold the earlier content of a file that has changed.
         pending.sort(key=lambda record: (record.n_failures, record.ingested is not None))
-        for outcome in _attempt_all(snapshot, pending, report):
-            report(_save(layout, outcome))
+        outcomes, saved_s = list[FileRecord](), time.monotonic()
+        try:
+            for outcome in _attempt_all(snapshot, pending, report):
+                outcomes.append(outcome)
+                if time.monotonic() - saved_s > _SAVED_EVERY_S:
+                    _save(layout, outcomes, report)
+                    saved_s = time.monotonic()
+        finally:
+            _save(layout, outcomes, report)
         return publish(layout)
 
 
 def _attempt_all(
     snapshot: Snapshot, records: list[FileRecord], report: Callable[[FileRecord], None]
 ) -> Iterator[FileRecord]:
-    from iact_assets.pipeline.ingest.attempts import Attempt, as_still_growing, counted
+    from iact_assets.pipeline.ingest.attempts import Attempt, as_still_growing
 
     growing = still_growing(snapshot, records)
     yield from (as_still_growing(record) for record in records if record.file_id in growing)
@@ -54,8 +66,9 @@ def _attempt_all(
         yield from attempt_on_cluster(snapshot, list({record.file_id: record for record in unread}.values()))
         return
     for record in unread:
-        # Counted beforehand, since a crash leaves no chance to.
-        yield Attempt.of(snapshot, _save(snapshot.layout, counted(snapshot, record))).outcome()
+        with counted_if_killed(snapshot.layout, record):
+            outcome = Attempt.of(snapshot, counted(snapshot, record)).outcome()
+        yield outcome
 
 
 def _to_read(
@@ -80,19 +93,25 @@ def _to_read(
             report(record)
 
 
-def _save(layout: Layout, record: FileRecord) -> FileRecord:
+def _save(layout: Layout, outcomes: list[FileRecord], report: Callable[[FileRecord], None]) -> None:
+    """In one change of the ledger. Empties `outcomes`."""
+    if outcomes:
+        with change_ledger(layout) as change:
+            saved = [_saved(layout, change, outcome) for outcome in outcomes]
+        outcomes.clear()
+        for record in saved:
+            report(record)
+
+
+def _saved(layout: Layout, change: Transaction, record: FileRecord) -> FileRecord:
     """Keeps what the user changed about the file meanwhile."""
-    with change_ledger(layout) as change:
-        latest = change.file(record.file_id) or record
-        if (latest.particle, latest.path) != (record.particle, record.path):
-            return latest
-        record = replace(record, withdrawn=latest.withdrawn, others=latest.others)
-        # Workers may have read two copies at once.
-        if (
-            record.ingested
-            and not latest.ingested
-            and (twin := join_twin(layout, change, record, record.ingested.digest))
-        ):
-            return twin
-        change.put(record)
-        return change.file(record.file_id) or record
+    latest = change.file(record.file_id) or record
+    if (latest.particle, latest.path) != (record.particle, record.path):
+        return latest
+    record = replace(record, withdrawn=latest.withdrawn, others=latest.others)
+    # Its twin may have been read just before it, or at the same time by another worker.
+    if (file := record.ingested) and not latest.ingested and (twin := join_twin(layout, change, record, file.digest)):
+        change.give_up(file.object)
+        return twin
+    change.put(record)
+    return change.file(record.file_id) or record
