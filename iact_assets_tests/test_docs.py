@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from iact_assets.pipeline.engine.running import run_step
 from iact_assets.pipeline.settings import Settings, load_settings
 from iact_assets.science.cleaning_settings import Cleaning
+from iact_assets.store.layout import Layout
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,6 +30,15 @@ def test_the_notebook_example_runs(trained_once, monkeypatch):
     names = {}
     exec(example, names)
     assert len(names["scores"]["gammaness"]) == len(names["charge_pe"]) > 0
+
+
+def test_the_example_step_runs(trained_home):
+    (example,) = blocks("python", [ROOT / "docs" / "architecture.md"])
+    names = {"__name__": __name__}
+    exec(example, names)
+    outcomes = [run_step(Layout.open(trained_home.root), names["WEIGHTS"], 50) for _ in range(2)]
+    assert [outcome.n_computed for outcome in outcomes] == [1, 0]
+    assert outcomes[1].results[0].summary.n_weights > 1000
 
 
 def test_every_settings_example_is_accepted(tmp_path):

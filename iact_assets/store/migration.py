@@ -65,11 +65,11 @@ def _results(layout: Layout, body: dict[str, Any]) -> Iterator[StoredResult]:
         uses=[] if body["superseded"] else summary.get("uses", []),
         is_history=step in _HISTORY,
     )
-    stand_in = replace(result, scope=Scope(camera), fingerprint=_OUT_OF_DATE, summary={}, files={}, uses=[], part=None)
+    stand_in = replace(result, scope=Scope(camera), fingerprint=_OUT_OF_DATE, summary={}, files={}, part=None)
     if step == "predictions":
         yield from (stand_in, replace(result, owner=stand_in.scope))
     elif step == "source_detection":
         rows = {name: result.files.pop(name) for name in ["source_detection.parquet"] if name in result.files}
         yield from (replace(stand_in, step="run_counts", files=rows), replace(stand_in, files=result.files))
-    elif step != "dl3":
-        yield result
+    else:
+        yield stand_in if step == "dl3" else result

@@ -36,14 +36,19 @@ def run_network(
         chosen = batch.offsets.new_full((batch.n_images,), symmetry) if symmetry else None
         return read(network, batch, *network(batch, chosen))
 
-    try:
-        network.eval().to(device)
-        if device.type == "cuda":
+    # Each of these walks all the layers, which for a small file takes longer than the network does.
+    if network.training:
+        network.eval()
+    if device.type == "cuda":
+        try:
+            network.to(device)
             results = [result_of(batch.to(device)) for batch in _encoded_ahead(network, images, chunks)]
-        else:
-            results = _one_on_each_core(lambda chunk: result_of(network.encode(images, chunk)), chunks)
-    finally:
-        network.cpu()
+        finally:
+            network.cpu()
+    else:
+        if next(network.parameters()).is_cuda:
+            network.cpu()
+        results = _one_on_each_core(lambda chunk: result_of(network.encode(images, chunk)), chunks)
     columns = {name: torch.cat([result[name] for result in results]).cpu().numpy() for name in results[0]}
     for name, values in columns.items():
         if not np.isfinite(values).all():
