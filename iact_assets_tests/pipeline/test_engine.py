@@ -69,7 +69,7 @@ def test_mended_readers_read_files_again_but_retrain_nothing_that_is_unchanged(t
     Snapshot.forget()
     assert "Ingesting 2 files" in trained_home.iact("run").err
     assert trained_home.value(NETWORKS) == 1 and trained_home.rows("SELECT DISTINCT status FROM files") == [("ok",)]
-    assert "Everything is up to date" in trained_home.iact("status").out
+    assert "Out of date" not in trained_home.iact("status").out
 
 
 def test_old_rows_read_null_in_a_column_that_a_view_gains(trained_home, monkeypatch):

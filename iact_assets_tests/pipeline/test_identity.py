@@ -26,9 +26,10 @@ def one_file(home, tmp_path):
 
 def test_a_refined_champion_outlasts_a_move_of_all_its_files(trained_home, tmp_path, monkeypatch):
     home = trained_home
-    monkeypatch.setattr(gate, "judge", lambda *_: gate.Verdict(True, "let through", []))
+    monkeypatch.setattr("iact_assets.pipeline.refinement.gate.judge", lambda *_: gate.Verdict(True, "let through", []))
     home.iact("refine")
     queries = FILES, "SELECT model_id, refined_on FROM models WHERE is_champion"
+    assert home.value("SELECT kind FROM models WHERE is_champion") == "refined"
     before, objects = list(map(home.rows, queries)), home.objects()
     shutil.copytree(home.root / "inbox", tmp_path / "restored")
     (tmp_path / "restored" / "night.npz").rename(tmp_path / "restored" / "renamed.npz")

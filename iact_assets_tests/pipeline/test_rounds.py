@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from iact_assets.learning.refinement import gate, recipes
+from iact_assets.learning.refinement import gate
 from iact_assets.pipeline.engine.graph import JOB_STEPS, REFINE, outstanding_work
 from iact_assets.pipeline.engine.running import run_step
 from iact_assets.pipeline.engine.snapshot import Snapshot
@@ -61,7 +61,7 @@ def analysis(trained_home):
 
 @pytest.fixture
 def open_gate(monkeypatch):
-    monkeypatch.setattr(gate, "judge", lambda *_: gate.Verdict(True, "let through", []))
+    monkeypatch.setattr("iact_assets.pipeline.refinement.gate.judge", lambda *_: gate.Verdict(True, "let through", []))
 
 
 def test_iact_refine_decides_once_and_a_refusal_uses_the_runs_up(analysis):
@@ -119,7 +119,7 @@ def test_a_rollback_stands_until_a_new_supervised_champion_makes_all_runs_fresh(
 
 def test_a_failed_round_resumes(analysis, open_gate, monkeypatch):
     with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
-        broken.setattr(recipes, "refine", lambda *_: 1 / 0)
+        broken.setattr("iact_assets.pipeline.refinement.training.refine", lambda *_: 1 / 0)
         analysis.run()
     assert not analysis.is_up_to_date
     assert analysis.run() == [0, 1, 1, 1] and analysis.is_up_to_date
