@@ -25,7 +25,8 @@ ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "
 def inputs(tmp_path_factory):
     """With one new telescope type under two names. The file that comes first is the slower to read."""
     folder, taiga = tmp_path_factory.mktemp("inputs"), taiga_camera()
-    first, second = (replace(taiga, name=name, equivalent_focal_length_m=5.0) for name in ("one", "two"))
+    longer = replace(taiga, equivalent_focal_length_m=5.0, effective_focal_length_m=5.0)
+    first, second = (replace(longer, name=name) for name in ("one", "two"))
     paths = [simulated_file(folder, "gamma", n, 50 + n, camera) for n, camera in ((300, first), (5, second))]
     paths += [simulated_file(folder, "gamma", 50, seed) for seed in range(10)]
     (folder / "empty.h5").touch()

@@ -2,9 +2,10 @@
 
 import errno
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from iact_assets.pipeline.engine.context import Context
@@ -21,6 +22,7 @@ _FAULTS_THAT_MAY_PASS = (
     *(errno.EACCES, errno.EPERM, errno.EAGAIN, errno.ETIMEDOUT, errno.ENOTCONN),
 )
 _RETRY_AFTER_S = 900
+_WORTH_A_THREAD_BYTES = 1 << 22
 _LEARNT_FROM = (
     *("image_uid", "split", "hillas_intensity", "hillas_length", "hillas_psi", "timing_slope"),
     *("true_shower_primary_id", "true_energy", "true_fov_lon", "true_fov_lat"),
@@ -78,14 +80,16 @@ class Attempt:
         )
         # Opening comes first: it refuses a foreign file at once, where hashing would read all of it.
         with open_events(path, record.particle) as source, ThreadPoolExecutor(1) as background:
-            digest = background.submit(file_digest, path)
-            if self.is_in_use and earlier and earlier.recipe == self.recipe and earlier.digest == digest.result():
+            digest: Callable[[], str] = cache(partial(file_digest, path))
+            if stamp and stamp[0] > _WORTH_A_THREAD_BYTES:
+                digest = background.submit(file_digest, path).result
+            if self.is_in_use and earlier and earlier.recipe == self.recipe and earlier.digest == digest():
                 return earlier
             name = f"events-{fingerprint(record.file_id, stamp, self.recipe, settings.cleaning)}"
             type_of = partial(find_or_add_type if may_add_types else known_type, layout)
 
             def make(folder: Path) -> Ingested:
-                file = process_file(type_of, settings, source, record.file_id, self.recipe, digest.result, folder)
+                file = process_file(type_of, settings, source, record.file_id, self.recipe, digest, folder)
                 if stamp_of(path) != stamp:
                     raise BadFileError(path, "changed")
                 return replace(file, size=stamp[0], parts=[self._as_before(file, part, folder) for part in file.parts])
