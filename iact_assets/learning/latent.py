@@ -101,7 +101,7 @@ def separability(simulated: FloatArray, observed: FloatArray, shower_uid: IntArr
     # One split, not cross-validation, whose folds share their luck and so scatter by more than their error says.
     is_tested = np.isin(shower_uid, np.concatenate([side[::2] for side in showers]))
     vectors = np.concatenate([simulated, observed]).astype(np.float64)
-    classifier = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, solver="newton-cholesky"))
+    classifier = make_pipeline(StandardScaler(), LogisticRegression(alpha=10, solver="newton-cholesky"))
     scores = classifier.fit(vectors[~is_tested], is_observed[~is_tested]).decision_function(vectors[is_tested])
     truth = is_observed[is_tested]
     error = bootstrap_error(lambda rows: roc_auc(truth[rows], scores[rows]), shower_uid[is_tested])

@@ -2,11 +2,12 @@
 
 import shlex
 import shutil
+import ssl
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -52,8 +53,9 @@ def _next_finished(client: Client, finished: SimpleQueue, wait_s: float) -> Any:
         try:
             return finished.get(timeout=_LOOK_FOR_WORKERS_S)
         except Empty:
-            if client.status == "running" and client.nthreads():
-                deadline = time.monotonic() + wait_s
+            with suppress(OSError):  # a connection that has dropped is opened anew the next time
+                if client.status == "running" and client.nthreads():
+                    deadline = time.monotonic() + wait_s
     raise StoreError(f"The cluster has had no worker for {wait_s:g} s. The files read so far are kept.")
 
 
@@ -110,10 +112,31 @@ def _slurm_cluster(layout: Layout, slurm: SlurmSettings) -> Iterator[Any]:
         job_name="iact-ingest",
         log_directory=str(layout.root / "slurm_logs"),
         # A scheduler runs any code that it is sent, so only holders of this run's keys may reach it.
-        security=True,
+        security=_temporary_keys(),
         shared_temp_directory=str(layout.locks),
         scheduler_options={"dashboard": False, "dashboard_address": no_web_pages},
         worker_extra_args=["--no-dashboard", "--dashboard-address", no_web_pages],
     ) as cluster:
         cluster.adapt(minimum_jobs=1, maximum_jobs=slurm.jobs)
         yield cluster
+
+
+def _temporary_keys() -> Any:
+    """OpenSSL writes to a peer that has hung up, and Python then fails every other connection of that thread with the
+    error of that write (CPython issue 148594). These options leave it nothing to write."""
+    from distributed import Security
+
+    def quietened(arguments: dict[str, Any]) -> dict[str, Any]:
+        arguments["ssl_context"].options |= ssl.OP_IGNORE_UNEXPECTED_EOF
+        return arguments
+
+    class QuietSecurity(Security):
+        def get_connection_args(self, role: str) -> dict[str, Any]:
+            return quietened(super().get_connection_args(role))
+
+        def get_listen_args(self, role: str) -> dict[str, Any]:
+            arguments = quietened(super().get_listen_args(role))
+            arguments["ssl_context"].num_tickets = 0
+            return arguments
+
+    return QuietSecurity.temporary()
