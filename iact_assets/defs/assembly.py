@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from iact_assets.defs.automation import new_files, nightly_schedule, out_of_date
+from iact_assets.defs.automation import nightly_schedule, sensors
 from iact_assets.defs.file_assets import per_file_assets
 from iact_assets.defs.jobs import jobs
 from iact_assets.defs.reproduction_assets import reproduction_assets, reproduction_jobs
@@ -16,8 +16,14 @@ from iact_assets.store.layout import Layout
 
 
 def definitions_for(home: Path) -> dg.Definitions:
-    schedule = _schedule(Layout(home.expanduser().resolve()))
-    return dg.Definitions.merge(jobs_for(home), dg.Definitions(sensors=[new_files, out_of_date], schedules=[schedule]))
+    """Definitions that fail to load stay down until someone reloads them, whereas sensors recover by themselves."""
+    layout = Layout(home.expanduser().resolve())
+    try:
+        automation = _automation(layout, load_settings(layout.settings_file).automation)
+    except SettingsError as error:
+        logging.getLogger(__name__).warning("%s. The daemon keeps its default times until the next reload.", error)
+        automation = _automation(layout, AutomationSettings())
+    return dg.Definitions.merge(jobs_for(home), automation)
 
 
 def jobs_for(home: Path, loggers: dict[str, dg.LoggerDefinition] | None = None) -> dg.Definitions:
@@ -32,10 +38,5 @@ def jobs_for(home: Path, loggers: dict[str, dg.LoggerDefinition] | None = None) 
     )
 
 
-def _schedule(layout: Layout) -> dg.ScheduleDefinition:
-    """Definitions that fail to load stay down until someone reloads them, whereas sensors recover by themselves."""
-    try:
-        return nightly_schedule(load_settings(layout.settings_file).automation)
-    except SettingsError as error:
-        logging.getLogger(__name__).warning("%s. Refinement keeps its default hour until the next reload.", error)
-        return nightly_schedule(AutomationSettings())
+def _automation(layout: Layout, settings: AutomationSettings) -> dg.Definitions:
+    return dg.Definitions(sensors=sensors(layout.root, settings), schedules=[nightly_schedule(settings)])

@@ -1,5 +1,8 @@
 """Sensors and the nightly schedule. They look at the ledger and at file sizes, never inside a file."""
 
+from functools import partial
+from pathlib import Path
+
 import dagster as dg
 
 from iact_assets.defs.file_assets import SHOW_PROBLEM, problems_not_shown
@@ -21,25 +24,29 @@ from iact_assets.pipeline.settings import AutomationSettings, SettingsError
 from iact_assets.store.layout import Layout, StoreError
 from iact_assets.store.objects import fingerprint
 
-_TICK_S = 8  # Dagster looks every 5 s, so this is every second time
 _PATIENCE = 400  # looking at the files that are known takes a quarter of a percent of the time
-_RUNNING = dg.DefaultSensorStatus.RUNNING
 _QUIET = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}  # the UI still has every event
 _GIVEN_UP = "keeps failing, or was cancelled. `iact status` gives the cause; mend it, then use `iact run`."
 
 
-@dg.sensor(jobs=[jobs[INGEST], jobs[SHOW_PROBLEM]], minimum_interval_seconds=_TICK_S, default_status=_RUNNING)
-def new_files(context: dg.SensorEvaluationContext, home: Home) -> Answer:
-    """Ingests new and changed files once they have stopped changing, all in one run."""
-    return tick(context, home, _ingest_what_is_ready, _waiting_files)
+def sensors(root: Path, settings: AutomationSettings) -> list[dg.SensorDefinition]:
+    """They take no resource: to build one, Dagster opens its databases, which costs more than an idle tick."""
+    # Dagster looks every 5 s, so the whole interval would often be missed by a moment.
+    sensor = partial(
+        dg.sensor, minimum_interval_seconds=settings.tick_seconds - 2, default_status=dg.DefaultSensorStatus.RUNNING
+    )
 
+    @sensor(jobs=[jobs[INGEST], jobs[SHOW_PROBLEM]])
+    def new_files(context: dg.SensorEvaluationContext) -> Answer:
+        """Ingests new and changed files once they have stopped changing, all in one run."""
+        return tick(context, Layout.open(root), _ingest_what_is_ready, _waiting_files)
 
-@dg.sensor(
-    jobs=[jobs[name] for name in JOB_STEPS if name in jobs], minimum_interval_seconds=_TICK_S, default_status=_RUNNING
-)
-def out_of_date(context: dg.SensorEvaluationContext, home: Home) -> Answer:
-    """Redoes what is out of date. Retraining waits for a whole delivery of simulations, so that it happens once."""
-    return tick(context, home, _redo_what_is_out_of_date)
+    @sensor(jobs=[jobs[name] for name in JOB_STEPS])
+    def out_of_date(context: dg.SensorEvaluationContext) -> Answer:
+        """Redoes what is out of date. Retraining waits for a whole delivery of simulations, so that it happens once."""
+        return tick(context, Layout.open(root), _redo_what_is_out_of_date)
+
+    return [new_files, out_of_date]
 
 
 def _waiting_files(snapshot: Snapshot) -> list[object]:

@@ -4,6 +4,14 @@ telemetry:
 nux:
   enabled: false
 
+# Nothing here uses these two, and each would keep asking the database for work.
+auto_materialize:
+  enabled: false
+  use_sensors: false
+
+freshness:
+  enabled: false
+
 concurrency:
   runs:
     # Each kind of run has a limit of its own, so that none can keep files from being ingested.

@@ -21,6 +21,7 @@ _RELEASED = {
     },
     "retention": {"sensor": {"purge_after_days": {"skipped": 2}}},
 }
+_NEW = ("auto_materialize", "freshness")
 _RELEASED_COMMENT = "# Steps take turns anyway; the second place lets files be ingested during a training.\n"
 
 
@@ -40,6 +41,9 @@ def upgraded(path: Path, usual_text: str) -> str | None:
         if settings.get(name) == released:
             settings[name] = usual[name]
             text = _section(name).sub(_section(name).findall(usual_text)[0], text)
+    for name in (name for name in _NEW if name not in settings):
+        settings[name] = usual[name]
+        text += f"\n{_section(name).findall(usual_text)[0]}"
     # Editing the text keeps comments. Where its layout defeats that, the values are written afresh.
     with suppress(yaml.YAMLError):
         if yaml.safe_load(text) == settings:

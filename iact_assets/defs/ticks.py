@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from iact_assets.defs.resources import Home, activity_file
+from iact_assets.defs.resources import activity_file
 from iact_assets.pipeline.engine.graph import TICKING
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest.finding import stamp_of
@@ -40,12 +40,12 @@ _rests: dict[tuple[Layout, str], _Rest] = {}
 
 def tick(
     context: dg.SensorEvaluationContext,
-    home: Home,
+    layout: Layout,
     decide: Callable[[dg.DagsterInstance, Layout], Answer | Idle],
     watched: Callable[[Snapshot], object] = lambda snapshot: None,
 ) -> Answer:
     """Repeats an idle answer for a while, since each question to Dagster's database costs more than all of ours."""
-    name, layout = context.sensor_name, home.layout
+    name = context.sensor_name
     with _ONE_AT_A_TIME:
         rest = _rests.pop((layout, name), None)  # so that a tick that fails ends it
         if rest and time.monotonic() < rest.until_s and rest.seen == _look(layout, watched):

@@ -25,6 +25,8 @@ class SettingsError(Exception):
 class AutomationSettings:
     settle_seconds: float = 30.0
     """How long a file must stay unchanged before the sensor takes it."""
+    tick_seconds: int = 15
+    """How often the sensors look."""
     max_attempts: int = 3
     nightly_cron: str = "0 2 * * *"
     timezone: str = "UTC"
@@ -34,6 +36,8 @@ class AutomationSettings:
     def __post_init__(self) -> None:
         if not (self.settle_seconds >= 0 and self.keep_replaced_hours >= 0 and self.max_attempts >= 1):
             raise ValueError("times must not be negative, and max_attempts must be at least 1")
+        if self.tick_seconds < 5:
+            raise ValueError(f"tick_seconds is {self.tick_seconds}; Dagster looks at most every 5 s")
         if len(self.nightly_cron.split()) != 5:
             raise ValueError(f"nightly_cron is {self.nightly_cron!r}; it needs five fields, like '0 2 * * *'")
         try:

@@ -10,7 +10,6 @@ import pytest
 
 from iact_assets.defs import run_history, ticks, upkeep
 from iact_assets.defs.assembly import definitions_for
-from iact_assets.defs.automation import new_files, out_of_date
 from iact_assets.defs.instance import open_instance
 from iact_assets.defs.launching import Launcher
 from iact_assets.defs.resources import run_lock_name
@@ -30,15 +29,10 @@ class Daemon:
     def __init__(self, home):
         self.instance, self.definitions = open_instance(Layout.open(home.root)), definitions_for(home.root)
 
-    def tick(self, sensor):
-        context = dg.build_sensor_context(
-            sensor_name=sensor.name,
-            instance_ref=self.instance.get_ref(),
-            definitions=self.definitions,
-            resources=self.definitions.resources,
-        )
-        with context:
-            return sensor.evaluate_tick(context)
+    def tick(self, name):
+        reference = self.instance.get_ref()
+        with dg.build_sensor_context(sensor_name=name, instance_ref=reference, definitions=self.definitions) as context:
+            return self.definitions.resolve_sensor_def(name).evaluate_tick(context)
 
     def start(self, request, status=dg.DagsterRunStatus.STARTED):
         job = self.definitions.resolve_job_def(request.job_name)
@@ -57,20 +51,20 @@ def test_runs_that_keep_being_killed_end_as_failed_until_the_settings_change(unt
     untrained.configure(QUICK_SETTINGS.replace("[automation]", "[automation]\nmax_attempts = 2"))
     daemon = Daemon(untrained)
     for _ in range(2):
-        run = daemon.start(*daemon.tick(out_of_date).run_requests)
+        run = daemon.start(*daemon.tick("out_of_date").run_requests)
         with Layout.open(untrained.root).lock(run_lock_name(run.run_id)):
-            assert daemon.tick(out_of_date).skip_message == "A run is under way."
-    assert "update_cut" not in [request.job_name for request in daemon.tick(out_of_date).run_requests]
+            assert daemon.tick("out_of_date").skip_message == "A run is under way."
+    assert "update_cut" not in [request.job_name for request in daemon.tick("out_of_date").run_requests]
     assert [run.is_failure for run in daemon.instance.get_runs(dg.RunsFilter(job_name="update_cut"))] == [True] * 2
     assert "failed: square_tensors above 50 p.e.: every attempt ended" in untrained.iact("status").out
     untrained.configure(f"{QUICK_SETTINGS}batch_size = 8")
-    assert [request.job_name for request in daemon.tick(out_of_date).run_requests] == ["update_cut"]
+    assert [request.job_name for request in daemon.tick("out_of_date").run_requests] == ["update_cut"]
 
 
 def test_a_cancelled_run_is_not_started_again(untrained):
     daemon = Daemon(untrained)
-    daemon.start(*daemon.tick(out_of_date).run_requests, status=dg.DagsterRunStatus.CANCELED)
-    assert "update_cut" not in [request.job_name for request in daemon.tick(out_of_date).run_requests]
+    daemon.start(*daemon.tick("out_of_date").run_requests, status=dg.DagsterRunStatus.CANCELED)
+    assert "update_cut" not in [request.job_name for request in daemon.tick("out_of_date").run_requests]
     assert "its run was cancelled" in untrained.iact("status").out
 
 
@@ -81,16 +75,16 @@ def test_a_file_that_kills_its_reader_is_shown_as_failed_and_left_until_it_chang
     with change_ledger(layout) as change:
         change.put(replace(record, n_failures=3, failed_stamp=files.stamp_of(path)))
     daemon = Daemon(home)
-    assert not daemon.tick(new_files).run_requests
+    assert not daemon.tick("new_files").run_requests
     assert f"failed: {path}: every attempt ended" in home.iact("status").out
     home.drop("gammas.npz", rows=slice(0, 30))
-    assert len(daemon.tick(new_files).run_requests) == 1
+    assert len(daemon.tick("new_files").run_requests) == 1
 
 
 def test_a_name_that_cannot_be_stored_does_not_hold_up_the_others(home):
     home.drop("good.npz")
     (home.root / "inbox" / os.fsdecode(b"b\xe4d.npz")).touch()
-    assert len(Daemon(home).tick(new_files).run_requests) == 1
+    assert len(Daemon(home).tick("new_files").run_requests) == 1
 
 
 def test_an_idle_sensor_leaves_dagster_alone_until_something_changes(home, monkeypatch):
@@ -99,7 +93,7 @@ def test_an_idle_sensor_leaves_dagster_alone_until_something_changes(home, monke
 
     def n_awake():
         asked.clear()
-        assert daemon.tick(new_files).skip_message and daemon.tick(out_of_date).skip_message
+        assert daemon.tick("new_files").skip_message and daemon.tick("out_of_date").skip_message
         return len(asked)
 
     assert [n_awake(), n_awake()] == [2, 0]
@@ -108,27 +102,27 @@ def test_an_idle_sensor_leaves_dagster_alone_until_something_changes(home, monke
     Launcher(Layout.open(home.root)).run_as_job("anything", lambda: None)
     assert [n_awake(), n_awake()] == [2, 0]
     home.drop("gammas.npz")
-    assert len(daemon.tick(new_files).run_requests) == 1
+    assert len(daemon.tick("new_files").run_requests) == 1
 
 
 def test_a_file_that_has_settled_wakes_the_sensor(home, monkeypatch):
     home.configure("")
     home.drop("gammas.npz")
     daemon = Daemon(home)
-    assert not daemon.tick(new_files).run_requests
+    assert not daemon.tick("new_files").run_requests
     monkeypatch.setattr(files, "is_settling", lambda *_: False)
-    assert len(daemon.tick(new_files).run_requests) == 1
+    assert len(daemon.tick("new_files").run_requests) == 1
 
 
 def test_the_idle_daemon_notices_a_lost_result_and_has_it_made_again(trained_home, monkeypatch):
     monkeypatch.setattr(ticks, "LONGEST_REST_S", 0)
     monkeypatch.setattr(upkeep, "_LONGEST_PAUSE_S", 0)
     daemon = Daemon(trained_home)
-    assert daemon.tick(out_of_date).skip_message == "Nothing is out of date."
+    assert daemon.tick("out_of_date").skip_message == "Nothing is out of date."
     (lost,) = trained_home.objects("latent_space")
     shutil.rmtree(trained_home.root / "store/objects" / lost)
-    assert "its folder is missing" in daemon.tick(out_of_date).skip_message
-    (request,) = daemon.tick(out_of_date).run_requests
+    assert "its folder is missing" in daemon.tick("out_of_date").skip_message
+    (request,) = daemon.tick("out_of_date").run_requests
     assert request.asset_selection == [dg.AssetKey("latent_space")]
 
 
@@ -145,7 +139,7 @@ def test_a_tick_that_dagster_failed_shows_in_the_status_until_a_good_one(home, m
         found = SimpleNamespace(instigator_name="nightly_refinement", timestamp=len(history), error=error)
         found.status = SimpleNamespace(name=outcome)
         history.insert(0, found)
-        daemon.tick(new_files)
+        daemon.tick("new_files")
         return home.iact("status").out
 
     told = f"failed: the last tick of nightly_refinement: {error.message}"

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+import iact_assets
 from iact_assets.defs.instance import instance_folder, open_instance
 from iact_assets.defs.launching import Launcher
 from iact_assets.store.layout import Layout, StoreError
@@ -43,7 +44,7 @@ def test_the_released_settings_are_upgraded_and_keep_the_users_edits_and_history
     usual = settings.read_text()
     settings.write_text(RELEASED)
     instance_folder(Layout.open(home.root))
-    assert settings.read_text() == usual
+    assert yaml.safe_load(settings.read_text()) == yaml.safe_load(usual)
 
     settings.write_text(RELEASED.replace("max_concurrent_runs: 2", "max_concurrent_runs: 5  # our big node"))
     with open_instance(Layout.open(home.root)) as instance:
@@ -59,3 +60,9 @@ def test_a_shared_instance_without_settings_is_refused(home, tmp_path, monkeypat
     monkeypatch.setenv("IACT_DAGSTER_HOME", str(tmp_path))
     with pytest.raises(StoreError, match=r"has no dagster\.yaml"):
         open_instance(Layout.open(home.root))
+
+
+def test_nothing_names_a_private_module_of_dagster():
+    sources = [path for path in Path(iact_assets.__file__).parent.rglob("*") if path.suffix in (".py", ".yaml")]
+    assert len(sources) > 100
+    assert [path for path in sources if "dagster._" in path.read_text()] == []

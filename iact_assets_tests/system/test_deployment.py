@@ -23,6 +23,9 @@ import yaml
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from iact_assets.defs import retention
+from iact_assets.defs.launching import Launcher
+from iact_assets.store.layout import Layout
 from iact_assets_tests.system.samples import IACT, rows, simulated_file
 from iact_assets_tests.system.servers import WebUi, direct_session, free_port, running, wait_for
 
@@ -108,7 +111,7 @@ def deployment():
         home, instance, port = folder / "home", folder / "instance", free_port()
         instance.mkdir()
         home.mkdir()
-        (home / "iact.toml").write_text("intensity_cuts = [50]\n[automation]\nsettle_seconds = 1\n")
+        (home / "iact.toml").write_text("intensity_cuts = [50]\n[automation]\nsettle_seconds = 1\ntick_seconds = 5\n")
         for name in ("dagster.yaml", "workspace.yaml"):
             shutil.copy(DEPLOY / name, instance)
         here = {"IACT_HOME": home, "DAGSTER_HOME": instance, "IACT_DAGSTER_HOME": instance}
@@ -175,6 +178,16 @@ def test_the_daemon_and_the_command_line_share_one_history_in_postgresql(deploym
     runs = deployment.ui.graphql("{ runsOrError { ... on Runs { results { creationTime updateTime } } } }")
     times = [time_s for run in runs["runsOrError"]["results"] for time_s in run.values()]
     assert times == pytest.approx([time.time()] * len(times), abs=1800), "the server's time zone must not matter"
+
+
+def test_the_history_in_postgresql_is_pruned(deployment, monkeypatch):
+    monkeypatch.setattr(os, "environ", deployment.environment)
+    monkeypatch.setattr(retention, "RUNS_KEPT_OF_EACH_JOB", 1)
+    monkeypatch.setattr(retention, "RUNS_BETWEEN_PRUNINGS", 0)
+    for _ in range(4):
+        Launcher(Layout.open(deployment.home)).run_as_job("anything", lambda: None)
+    runs = deployment.ui.graphql('{ runsOrError(filter: {pipelineName: "anything"}) { ... on Runs { count } } }')
+    assert runs["runsOrError"]["count"] == 2  # the one that the last command kept, and its own
 
 
 def test_there_is_no_default_password(tmp_path):

@@ -16,7 +16,12 @@ from iact_assets_tests.system.servers import wait_for
 pytestmark = pytest.mark.system
 
 SETTLE_S = 4
-AUTOMATION = f"[automation]\nsettle_seconds = {SETTLE_S}\nmax_attempts = 2\nnightly_cron = '* * * * *'\n"
+AUTOMATION = f"""[automation]
+tick_seconds = 5
+settle_seconds = {SETTLE_S}
+max_attempts = 2
+nightly_cron = '* * * * *'
+"""
 TWO_CUTS = f"intensity_cuts = [50, 150]\n{AUTOMATION}[training]\nmax_epochs = 2\n"
 ONE_CUT = TWO_CUTS.replace("50, 150", "50")
 
