@@ -23,6 +23,8 @@ def check(
     home: HomeOption = None,
 ) -> None:
     """Verify the ledger and every stored file."""
+    from iact_assets.store.cameras import telescope_type
+
     root = home_path(home).expanduser().resolve()
     if not Layout(root).store.is_dir():
         raise StoreError(f"{root}: there is no analysis there.")
@@ -37,6 +39,8 @@ def check(
             f"Rebuilt the ledger, with {len(state.registry.models)} models and {len(state.ledger.decisions)} decisions."
         )
     updater = Updater(layout)
+    for camera in Snapshot.take(layout).met_cameras:
+        telescope_type(layout, camera)
     with layout.working():
         snapshot = Snapshot.take(layout)
         strays = list(filter(describes_a_model, stray_results(layout, {r.object for r in snapshot.ledger.results})))

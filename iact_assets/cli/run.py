@@ -18,6 +18,7 @@ from iact_assets.pipeline.engine.graph import (
     JOB_STEPS,
     REFINE,
     SUMMARISE,
+    UPDATE,
     cuts_of,
     outstanding_work,
 )
@@ -26,6 +27,7 @@ from iact_assets.pipeline.engine.publishing import publish
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.ingest import files, identity
 from iact_assets.pipeline.ingest.finding import event_files_in, unregistered_inbox_files
+from iact_assets.pipeline.refinement.steps import needs_mending
 from iact_assets.store.layout import Layout, StoreError
 
 if TYPE_CHECKING:
@@ -74,11 +76,18 @@ class Updater:
 
     def run_jobs(self, jobs: Iterable[str]) -> set[str]:
         """Returns those that had work."""
+        snapshot = Snapshot.take(self.layout)
+        if damaged := [cut for cut in snapshot.settings.cuts if needs_mending(snapshot, cut)]:
+            n_errors = len(self.errors)
+            self._run_job(UPDATE, damaged)
+            del self.errors[n_errors:]  # it may have missed the refined champion, and is run again below
+            for cut in damaged:
+                self.errors += self.launcher.run_steps(REFINE, [step.name for step in JOB_STEPS[REFINE]], cut)
         return {job for job in jobs if self._run_job(job)}
 
-    def _run_job(self, job: str) -> bool:
+    def _run_job(self, job: str, cuts: list[int] | None = None) -> bool:
         n_before, snapshot = self.n_runs, Snapshot.take(self.layout)
-        for cut in cuts_of(snapshot, job):
+        for cut in cuts or cuts_of(snapshot, job):
             # Dagster skips what follows a step with no result, yet that may have old results to drop.
             tried = []
             while (work := outstanding_work(snapshot, JOB_STEPS[job], cut)) and work not in tried:

@@ -20,6 +20,7 @@ from iact_assets.pipeline.ingest import files
 from iact_assets.pipeline.ingest.arrivals import simulations_are_arriving
 from iact_assets.pipeline.ingest.finding import stamp_of, unregistered_inbox_files
 from iact_assets.pipeline.models.steps import TENSORS
+from iact_assets.pipeline.refinement.steps import needs_mending
 from iact_assets.pipeline.settings import AutomationSettings, SettingsError
 from iact_assets.store.layout import Layout, StoreError
 from iact_assets.store.objects import fingerprint
@@ -97,8 +98,9 @@ def _redo_what_is_out_of_date(instance: dg.DagsterInstance, layout: Layout) -> A
         requests = []
         for request in _requests(snapshot, job):
             runs = latest_runs(instance, job, request.partition_key, snapshot)
-            # Refinement waits for the night, but a failed one is tried again at once.
-            if job == REFINE and not (runs and runs[0].is_failure):
+            # Refinement waits for the night, but one that has failed or been damaged is made again at once.
+            is_due = (runs and runs[0].is_failure) or needs_mending(snapshot, int(request.partition_key or 0))
+            if job == REFINE and not is_due:
                 continue
             if is_used_up(runs, request.tags[WORK_TAG], snapshot):
                 given_up.append(f"{job} {request.partition_key or ''}".strip())

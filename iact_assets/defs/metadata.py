@@ -34,7 +34,7 @@ def displayed(values: dict[str, Any]) -> dict[str, Any]:
 def results_overview(snapshot: Snapshot, results: list[Result[Any]]) -> dict[str, Any]:
     overview: dict[str, Any] = {}
     for result in results:
-        pictures = sorted(snapshot.folder_of(result).glob("*.png"))
+        pictures = [snapshot.folder_of(result) / name for name in result.files if name.endswith(".png")]
         values: dict[str, Any] = {picture.stem.replace("_", " "): picture.read_bytes() for picture in pictures}
         values |= result.summary.shown
         if notes := result.summary.notes:

@@ -9,7 +9,7 @@ from pathlib import Path
 from iact_assets.science.arrays import IntArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.known_cameras import known_cameras
-from iact_assets.store.layout import Layout
+from iact_assets.store.layout import Layout, StoreError
 
 
 class NewTypeError(Exception):
@@ -19,6 +19,12 @@ class NewTypeError(Exception):
 def telescope_types(layout: Layout) -> dict[str, Camera]:
     cameras = [*known_cameras().values(), *map(_load, sorted(layout.cameras.glob("[!.]*.json")))]
     return {camera.name: camera for camera in cameras}
+
+
+def telescope_type(layout: Layout, name: str) -> Camera:
+    if (camera := telescope_types(layout).get(name)) is None:
+        raise _lost(layout.cameras / f"{name}.json")
+    return camera
 
 
 def find_type(layout: Layout, camera: Camera) -> tuple[Camera, IntArray] | None:
@@ -50,4 +56,13 @@ def find_or_add_type(layout: Layout, camera: Camera) -> tuple[Camera, IntArray]:
 
 @lru_cache(maxsize=64)
 def _load(path: Path) -> Camera:
-    return Camera.from_dict(json.loads(path.read_text()))
+    try:
+        return Camera.from_dict(json.loads(path.read_text()))
+    except ValueError:
+        raise _lost(path) from None
+
+
+def _lost(path: Path) -> StoreError:
+    return StoreError(
+        f"{path}: is missing or damaged. Restore it from a backup, or delete it and use `iact run --force event_files`."
+    )

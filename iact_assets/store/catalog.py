@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -57,6 +57,8 @@ class Manifest:
     revision: int = 0
     """It needs no object that the ledger had given up by then."""
     derived: list[str] = field(default_factory=list)
+    n_bytes: int = field(default=0, compare=False)
+    """Of the database. One that is shorter has been cut."""
 
 
 def catalog_folders(layout: Layout) -> list[Path]:
@@ -64,11 +66,12 @@ def catalog_folders(layout: Layout) -> list[Path]:
 
 
 def current_catalog(layout: Layout) -> Path | None:
-    """Its folder, unless there is none, or it was built somewhere else or by another release."""
+    """Its folder, unless there is none, it is damaged, or it was built somewhere else or by another release."""
     folder = layout.catalog_link.resolve().parent
     if folder.parent == layout.catalogs.resolve() and all((folder / n).exists() for n in (DATABASE, UNTOUCHED_COPY)):
         manifest = read_manifest(folder)
-        return folder if (manifest.root, manifest.views) == (str(layout.root), _declarations()) else None
+        is_whole = all((folder / name).stat().st_size >= manifest.n_bytes for name in (DATABASE, UNTOUCHED_COPY))
+        return folder if is_whole and (manifest.root, manifest.views) == (str(layout.root), _declarations()) else None
     return None
 
 
@@ -85,7 +88,7 @@ def publish_catalog(layout: Layout, sources: dict[str, list[Source]], revision: 
     previous = current_catalog(layout)
     if previous and (known := read_manifest(previous)).state == manifest.state:
         if known != manifest:
-            layout.write_text(previous / MANIFEST, to_json(manifest))
+            layout.write_text(previous / MANIFEST, to_json(replace(manifest, n_bytes=known.n_bytes)))
         return
     partial = layout.new_scratch_path()
     folder = layout.catalogs / partial.name.removeprefix("partial-")
@@ -94,7 +97,7 @@ def publish_catalog(layout: Layout, sources: dict[str, list[Source]], revision: 
         _build(layout, partial / DATABASE, queries)
         # Clients open the linked file, perhaps for writing, which locks others out. `iact sql` uses this copy.
         shutil.copy2(partial / DATABASE, partial / UNTOUCHED_COPY)
-        (partial / MANIFEST).write_text(to_json(manifest))
+        (partial / MANIFEST).write_text(to_json(replace(manifest, n_bytes=(partial / DATABASE).stat().st_size)))
         for path in partial.iterdir():
             flush_to_disk(path)
         partial.rename(folder)

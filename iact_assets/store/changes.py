@@ -171,8 +171,14 @@ def change_ledger(layout: Layout, path: Path | None = None) -> Iterator[Transact
             change.put(shelf)
         if connection.total_changes:
             connection.execute("UPDATE state SET revision = ?, token = ?", [change._revision, uuid.uuid4().hex])
-            journal.append(layout, change._revision, change._entries)
+            journal.append(layout, change._revision, change._entries if journal.exists(layout) else _all_of(connection))
         connection.execute("COMMIT")
+
+
+def _all_of(connection: sqlite3.Connection) -> list[journal.Entry]:
+    """Starts a journal anew."""
+    rows = connection.execute("SELECT kind, key, body FROM records WHERE until = ? ORDER BY place", [CURRENT])
+    return [(kind, key, lasting) for kind, key, body in rows if (lasting := journal.lasting_part(decoded(kind, body)))]
 
 
 def _drawer_of(record: Record) -> str:

@@ -4,13 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from iact_assets.science.arrays import IntArray
 from iact_assets.store.event_paths import roster_file, shadowed_file
 from iact_assets.store.layout import Layout
 from iact_assets.store.objects import derive, derived_folder, fingerprint
 from iact_assets.store.records import Ingested
 from iact_assets.store.sql_text import NO_DOWNLOADS, literal, parquet_scan
+
+if TYPE_CHECKING:
+    from iact_assets.science.arrays import IntArray
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ _ABANDONED_AFTER_S = {"partial": 6 * 3600, "resume": 14 * 86400}
 _CLOSED_CATALOG_S = 600
 _DERIVED = re.compile(r"[a-z_]+-[0-9a-f]{16}")
 _ROWS_AT_ONCE = 2000
+_SMALLEST_DATABASE_BYTES = 3 * 4096  # its headers
 
 
 def collect_garbage(layout: Layout, grace_s: float) -> None:
@@ -50,6 +51,8 @@ def was_edited(catalog: Path) -> bool:
     """Whether a client saved something of its own in it."""
     with suppress(FileNotFoundError):
         edited, untouched = (catalog / DATABASE).stat(), (catalog / UNTOUCHED_COPY).stat()
+        if edited.st_size < _SMALLEST_DATABASE_BYTES:
+            return False
         return (
             edited.st_mtime > untouched.st_mtime + 1
             or edited.st_size != untouched.st_size

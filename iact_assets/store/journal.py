@@ -35,6 +35,10 @@ def lasting_part(record: Record | None) -> dict[str, Any] | None:
     return values
 
 
+def exists(layout: Layout) -> bool:
+    return layout.journal_file.exists() and layout.journal_file.stat().st_size > 0
+
+
 def append(layout: Layout, revision: int, entries: list[Entry]) -> None:
     """Before the ledger commits, so that it never lacks what the ledger has."""
     if entries:

@@ -27,9 +27,9 @@ def prepare_store(layout: Layout) -> None:
 
 def stored_format(layout: Layout) -> int | None:
     """None for a new store. Refuses one from a newer release."""
-    if not layout.format_file.exists():
+    if not (found := layout.format_file.exists() and layout.format_file.read_text().strip()):
         return None
-    if (found := layout.format_file.read_text().strip()) not in map(str, range(1, FORMAT_VERSION + 1)):
+    if found not in map(str, range(1, FORMAT_VERSION + 1)):
         raise StoreError(
             f"{layout.root}: the store has format {found}, and this release reads up to format {FORMAT_VERSION}. "
             "Upgrade iact-assets to open it; nothing was changed."

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from iact_assets.learning.refinement.gate import Verdict
 from iact_assets_tests.small_analysis import QUICK_SETTINGS, Home
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
@@ -95,6 +96,34 @@ def test_damaged_results_are_noticed_and_made_again(trained_home):
     assert contents(home) == before
     assert "The store is whole" in home.iact("check").out
     assert len(list(home.root.glob("store/damaged/events-*"))) == 1
+
+
+def test_a_refined_champion_that_is_lost_is_made_again_by_day(trained_home, monkeypatch):
+    monkeypatch.setattr("iact_assets.pipeline.refinement.gate.judge", lambda *_: Verdict(True, "let through", []))
+    trained_home.iact("refine")
+    before = contents(trained_home, KEPT[2:5])
+    for kind in ("refined_checkpoint", "pseudo_labels", "round"):
+        shutil.rmtree(next(trained_home.root.glob(f"store/objects/{kind}-*")))
+    trained_home.drop("second.npz", "observed", slice(200, 300))
+    trained_home.iact("run")
+    assert contents(trained_home, KEPT[2:5]) == before
+    assert trained_home.rows("SELECT DISTINCT round FROM pseudo_labels") == [(1,)]
+    assert "The store is whole" in trained_home.iact("check").out
+
+
+def test_the_small_files_of_the_store_are_written_again(home):
+    home.drop("a.npz", focal_length=6.0)
+    home.iact("run", "--until", "features")
+    for path in (home.root / "features.duckdb", home.root / "store/format", home.root / "store/journal.jsonl"):
+        os.truncate(path, 0)
+    home.drop("b.npz", rows=slice(60, 70), focal_length=6.0)
+    home.iact("run", "--until", "features")
+    (home.root / "store/ledger.sqlite").unlink()
+    shutil.rmtree(home.root / "inbox")
+    home.iact("check", "--repair")
+    assert home.value("SELECT sum(n_read) FROM files") == 70
+    (camera := next(home.root.glob("store/cameras/*.json"))).unlink()
+    assert f"{camera}: is missing" in home.iact("check", status=1).err
 
 
 def test_stray_files_are_ignored_and_kept(home):

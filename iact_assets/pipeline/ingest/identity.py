@@ -12,7 +12,7 @@ from iact_assets.pipeline.ingest.finding import event_files_in, stamp_of
 from iact_assets.readers.naming import PRIMARY_IDS, particle_from_name
 from iact_assets.store.changes import Transaction, change_ledger
 from iact_assets.store.layout import Layout, StoreError
-from iact_assets.store.ledger import file_ids_at, files_of_size, known_paths
+from iact_assets.store.ledger import file_ids_at, files_of_size, known_paths, read_ledger
 from iact_assets.store.objects import file_digest
 from iact_assets.store.records import FileRecord, Location
 
@@ -84,20 +84,20 @@ def intact_location(layout: Layout, record: FileRecord) -> Location | None:
 def withdraw(layout: Layout, names: Iterable[str]) -> list[Withdrawal]:
     """Takes files out of the analysis, by file_id, path or folder. The files themselves are not touched."""
     chosen, known = defaultdict[str, list[Location]](list), known_paths(layout)
+    ledger = read_ledger(layout)
+    for name in names:
+        record = ledger.file(name)
+        found = [(name, place) for place in record.locations] if record else _locations_in(layout, known, name)
+        if not found:
+            raise StoreError(f"{name}: is not a file of this analysis. The `files` view lists them.")
+        for file_id, place in found:
+            chosen[file_id].append(place)
+    withdrawals = []
     with change_ledger(layout) as change:
-        for name in names:
-            record = change.file(name)
-            found = [(name, place) for place in record.locations] if record else _locations_in(layout, known, name)
-            if not found:
-                raise StoreError(f"{name}: is not a file of this analysis. The `files` view lists them.")
-            for file_id, place in found:
-                chosen[file_id].append(place)
-        withdrawals = []
         for file_id, places in chosen.items():
-            record = change.file(file_id)
-            assert record is not None
-            change.put(record := _without(layout, record, {place.path: place for place in places}))
-            withdrawals.append(Withdrawal(places[0].path, None if record.withdrawn else record.path))
+            if record := change.file(file_id):
+                change.put(record := _without(layout, record, {place.path: place for place in places}))
+                withdrawals.append(Withdrawal(places[0].path, None if record.withdrawn else record.path))
     return withdrawals
 
 

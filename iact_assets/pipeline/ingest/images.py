@@ -15,7 +15,7 @@ from iact_assets.science.events import EventBatch
 from iact_assets.science.images import ImageSet
 from iact_assets.science.processing import HALO_RINGS, process_batch
 from iact_assets.science.repeats import RepeatFilter
-from iact_assets.store.cameras import telescope_types
+from iact_assets.store.cameras import telescope_type
 from iact_assets.store.duplicates import shadowed_uids
 from iact_assets.store.event_parts import read_part, read_part_columns
 from iact_assets.store.event_paths import example_file, pixel_order_file
@@ -23,7 +23,7 @@ from iact_assets.store.records import Ingested, Part
 
 
 def camera_of(context: Context, name: str) -> Camera:
-    return telescope_types(context.layout)[name]
+    return telescope_type(context.layout, name)
 
 
 def stored_halo_suffices(halo_rings: int) -> bool:

@@ -40,6 +40,13 @@ def _is_finished(snapshot: Snapshot, labelled: Result[Labelled]) -> bool:
     return labelled.summary.round.n_decided < len(_decided(snapshot, labelled.scope, labelled.cut or 0))
 
 
+def needs_mending(snapshot: Snapshot, cut: int) -> bool:
+    """Whether a result of a finished round is damaged. That is made again at once, and no new round starts before."""
+    finished = {scope for scope, last in snapshot.results(PSEUDO_LABELS, cut).items() if _is_finished(snapshot, last)}
+    results = (result for step in STEPS for result in snapshot.results(step, cut).values())
+    return any(not result.is_whole and result.scope in finished for result in results)
+
+
 def _good_runs_of(snapshot: Snapshot, this: Round, camera: str, cut: int) -> list[FilePart]:
     shelves = sorted({record.shelf for record in map(snapshot.ledger.file, this.runs.values()) if record})
     return [found for shelf in shelves for found in good_runs(snapshot, camera, shelf, cut) if found.key in this.runs]
@@ -61,7 +68,9 @@ def _plan_labels(snapshot: Snapshot, cut: int) -> Plan[Labelled]:
     for champion in snapshot.registry.champions(cut):
         scope = Scope(champion.camera)
         last = snapshot.results(PSEUDO_LABELS, cut).get(scope)
-        wanted = next_round(snapshot, champion, _decided(snapshot, scope, cut))
+        wanted = (
+            None if needs_mending(snapshot, cut) else next_round(snapshot, champion, _decided(snapshot, scope, cut))
+        )
         if wanted is None and last and _is_finished(snapshot, last):
             tasks += kept(last)
             wanted = None if last.is_whole else last.summary.round
