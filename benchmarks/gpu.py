@@ -51,6 +51,10 @@ def timings(images: ImageSet, settings: TrainingSettings, n_rows: int) -> Iterat
         yield Comparison(
             f"Training the TAIGA network, batches of {batch_size}", "images/s", rate, "plain loop", peer_rate, 5
         )
+    if device == "cuda":
+        rate, _ = training_rate(images, rows, replace(taiga, batch_size=LARGE_BATCH, compile_on_gpu=True))
+        path = f"Training the TAIGA network, compiled, batches of {LARGE_BATCH}"
+        yield Comparison(path, "images/s", rate, "plain loop", peer_rate, 5)
     loader = peer.loader(rows[::4])
     peer_rate = len(rows[::4]) / time_call(lambda: peer.logits(loader), 2).wall_s
     rate = n_rows / time_call(lambda: model.predict(images, rows), 2).wall_s

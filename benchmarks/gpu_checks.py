@@ -7,13 +7,10 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from benchmarks.network_samples import split_rows
-from iact_assets.learning.grid.taiga_network import TaigaNetwork
 from iact_assets.learning.loop import feeding
-from iact_assets.learning.loop.devices import runs_triton
 from iact_assets.learning.model import Model, load_model
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.learning.training import train_model
@@ -26,46 +23,8 @@ Check = tuple[str, float, float]
 
 
 def checks(images: ImageSet, settings: TrainingSettings) -> Iterator[Check]:
-    if settings.device == "cuda" and runs_triton(torch.device("cuda", 0)):
-        yield from _of_kernels(images)
     yield from _of_models(images, settings)
     yield from _of_regularisation(images, settings)
-
-
-def _of_kernels(images: ImageSet) -> Iterator[Check]:
-    from iact_assets.learning.grid.triton_stages import triton_stages
-
-    torch.manual_seed(0)
-    network = TaigaNetwork(images.camera, "gammaness", TrainingSettings(network="taiga")).eval()
-    grids = network.inputs(network.encode(images, np.arange(128)), None).cuda()
-    plain = network.convolutions.cuda()
-    layers = [layer for layer in plain if isinstance(layer, nn.Conv2d)]
-    pull = torch.rand_like(plain(grids))
-
-    def with_gradients(features: Tensor) -> list[Tensor]:
-        return [features.detach(), *torch.autograd.grad((features * pull).sum(), list(plain.parameters()))]
-
-    expected = with_gradients(plain(grids))
-    for name, limit in (("float32", 5e-3), ("bfloat16", 5e-2)):
-        with torch.autocast("cuda", torch.bfloat16, enabled=name == "bfloat16"):
-            features = triton_stages(grids, layers, 0.0)
-        pairs = zip(with_gradients(features), expected, strict=True)
-        apart = max(float((ours - theirs).norm() / theirs.norm()) for ours, theirs in pairs)
-        yield f"fused stages and their gradients in {name}", apart, limit
-
-    with torch.no_grad():
-        layers[0].bias.fill_(100)  # so that only dropout gives a zero
-        triton_stages(grids, layers[:1], 0.1)
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-            features = triton_stages(grids, layers[:1], 0.1)
-    graph.replay()
-    was_kept = features != 0
-    graph.replay()
-    yield (
-        "share that dropout keeps in both of two replays",
-        abs((was_kept & (features != 0)).float().mean().item() - 0.81),
-        0.003,
-    )
 
 
 def _of_models(images: ImageSet, settings: TrainingSettings) -> Iterator[Check]:

@@ -43,7 +43,7 @@ class TrainingSettings:
     precision: Precision = "auto"
     """Of training steps. Prediction on a CPU is always in float32."""
     compile_on_gpu: bool = False
-    """Passes the CTA network's convolutions through torch.compile, which takes about half a minute."""
+    """Passes a paper's convolutions through torch.compile, which takes about half a minute."""
     progress_bar: bool = True
 
     def __post_init__(self) -> None:

@@ -10,7 +10,6 @@ from torch.nn import functional
 from iact_assets.learning.grid.fused_stages import fused_stages
 from iact_assets.learning.grid.inputs import GridInputs
 from iact_assets.learning.loop.batches import Batch
-from iact_assets.learning.loop.devices import runs_triton
 from iact_assets.learning.loop.network import Network, Recipe, adam
 from iact_assets.learning.loop.targets import ENERGY_TEV, IS_GAMMA
 from iact_assets.learning.settings import TrainingSettings
@@ -61,22 +60,14 @@ class TaigaNetwork(Network):
         return self.inputs.encode(images, rows, *self.detail)
 
     def forward(self, batch: Batch, symmetry: Tensor | None) -> tuple[Tensor, Tensor]:
-        features = self._features(self.inputs(batch, symmetry))
-        # On a GPU, casting these small layers to bfloat16 takes longer than it saves.
-        with torch.autocast("cuda", enabled=False):
-            latent = self.first_dense(features.float() if features.is_cuda else features)
-            return self.rest(latent)[:, 0], latent
-
-    def _features(self, grids: Tensor) -> Tensor:
-        layers = [layer for layer in self.convolutions if isinstance(layer, nn.Conv2d)]
-        dropped = _DROPPED_AFTER_POOLING * self.training
+        grids = self.inputs(batch, symmetry)
         if grids.device.type == "cpu":
-            return fused_stages(grids, layers, dropped)
-        if not runs_triton(grids.device):
-            return self.convolutions(grids)
-        from iact_assets.learning.grid.triton_stages import triton_stages
-
-        return triton_stages(grids, layers, dropped)
+            layers = [layer for layer in self.convolutions if isinstance(layer, nn.Conv2d)]
+            features = fused_stages(grids, layers, _DROPPED_AFTER_POOLING * self.training)
+        else:
+            features = self.compiled(self.convolutions, grids)
+        latent = self.first_dense(features)
+        return self.rest(latent)[:, 0], latent
 
     def losses(self, batch: Batch, outputs: Tensor) -> dict[str, Tensor]:
         if self.tasks == ("gammaness",):

@@ -5,13 +5,9 @@ PyTorch's own takes one matrix at a time, in bfloat16, and leaves the other para
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
-from itertools import chain
 
 import torch
 from torch import Tensor, nn
-
-from iact_assets.learning.loop.devices import side_by_side
 
 _SMALLEST_SIDE = 16
 _MOMENTUM = 0.95
@@ -26,7 +22,7 @@ class Muon(torch.optim.AdamW):
     ) -> None:
         on_gpu = device.type == "cuda"
         lr = torch.tensor(rate, device=device) if on_gpu else rate
-        self.decay, self.device = decay, device
+        self.decay = decay
         super().__init__(parameters, lr, betas=(0.9, 0.99), weight_decay=other_decay, fused=True, capturable=on_gpu)
         self.matrices: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for parameter in self.param_groups[0]["params"]:
@@ -36,21 +32,20 @@ class Muon(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        groups = [[matrix for matrix in group if matrix.grad is not None] for group in self.matrices.values()]
-        side_by_side([partial(self._move, matrices) for matrices in groups if matrices], self.device)
-        for matrix in chain(*groups):
-            matrix.grad = None
+        rate = self.param_groups[0]["lr"]
+        for shape, group in self.matrices.items():
+            if not (matrices := [matrix for matrix in group if matrix.grad is not None]):
+                continue
+            gradients = [matrix.grad for matrix in matrices if matrix.grad is not None]
+            means = [self.state[matrix]["mean"] for matrix in matrices]
+            torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)
+            ahead = torch.stack(gradients).lerp_(torch.stack(means), _MOMENTUM)
+            # The factor gives steps of the size that Adam takes, so that one rate serves both.
+            change = _levelled(ahead).mul_(0.2 * max(shape) ** 0.5).add_(torch.stack(matrices), alpha=self.decay)
+            torch._foreach_sub_(matrices, change.mul_(rate).unbind())
+            for matrix in matrices:
+                matrix.grad = None
         super().step()
-
-    def _move(self, matrices: list[Tensor]) -> None:
-        """They have one shape."""
-        gradients = [matrix.grad for matrix in matrices if matrix.grad is not None]
-        means = [self.state[matrix]["mean"] for matrix in matrices]
-        torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)
-        ahead = torch.stack(gradients).lerp_(torch.stack(means), _MOMENTUM)
-        # The factor gives steps of the size that Adam takes, so that one rate serves both.
-        change = _levelled(ahead).mul_(0.2 * max(ahead.shape[1:]) ** 0.5).add_(torch.stack(matrices), alpha=self.decay)
-        torch._foreach_sub_(matrices, change.mul_(self.param_groups[0]["lr"]).unbind())
 
 
 def _levelled(matrices: Tensor) -> Tensor:

@@ -5,16 +5,6 @@ from torch import nn
 from iact_assets.learning.grid.fused_stages import fused_stages
 
 
-@pytest.fixture(params=["numba", "triton"])
-def stages(request):
-    if request.param == "numba":
-        return fused_stages
-    pytest.importorskip("triton", reason="Triton comes only with PyTorch's CUDA builds")
-    from iact_assets.learning.grid.triton_stages import triton_stages
-
-    return triton_stages
-
-
 def convolutions(n_stages):
     torch.manual_seed(0)
     return [nn.Conv2d(32 if number else 1, 32, 3, padding=1) for number in range(n_stages)]
@@ -32,13 +22,13 @@ def with_gradients(features, layers):
 
 
 @pytest.mark.parametrize(("shape", "lit_share"), [((31, 30), 0.03), ((8, 9), 1), ((16, 23), 0)])
-def test_they_equal_the_plain_layers(shape, lit_share, stages):
+def test_they_equal_the_plain_layers(shape, lit_share):
     layers = convolutions(3)
-    grids = torch.randn(2, 1, *shape) * (torch.rand(2, 1, *shape) < lit_share)
+    grids = torch.randn(5, 1, *shape) * (torch.rand(5, 1, *shape) < lit_share)
     grids[0, 0, 0, 0] = grids[1, 0, -1, -1] = 3.0
     if min(shape) < 12:
         layers.pop()
-    fused, plain = stages(grids, layers, 0.0), plain_stages(grids, layers)
+    fused, plain = fused_stages(grids, layers, 0.0), plain_stages(grids, layers)
     torch.testing.assert_close(with_gradients(fused, layers), with_gradients(plain, layers), rtol=1e-3, atol=1e-4)
 
 
@@ -52,12 +42,10 @@ def test_bfloat16_differs_only_by_rounding():
         assert (found - expected).norm() < 0.08 * expected.norm()
 
 
-def test_dropout_drops_its_share_afresh_and_its_gradient_follows(stages, monkeypatch):
-    if stages is not fused_stages:
-        monkeypatch.setattr(f"{stages.__module__}._BLOCK", 8192)  # the interpreter takes its time over each program
+def test_dropout_drops_its_share_afresh_and_its_gradient_follows():
     layers, grids = convolutions(1), torch.randn(63, 1, 31, 30) * (torch.rand(63, 1, 31, 30) < 0.05)
     nn.init.constant_(layers[0].bias, 5)
-    dropped, again = (stages(grids, layers, 0.1) for _ in range(2))
+    dropped, again = (fused_stages(grids, layers, 0.1) for _ in range(2))
     is_kept = dropped != 0
     assert is_kept.float().mean(dim=(0, 2, 3)).numpy() == pytest.approx(0.9, abs=0.01)
     for other in (again != 0, *(is_kept.roll(1, axis) for axis in range(4))):
