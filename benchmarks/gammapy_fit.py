@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from astropy import units as u
 from astropy.coordinates import SkyCoord
 from gammapy.data import DataStore
 from gammapy.datasets import Datasets, SpectrumDataset
-from gammapy.makers import ReflectedRegionsBackgroundMaker, SpectrumDatasetMaker, WobbleRegionsFinder
+from gammapy.makers import ReflectedRegionsBackgroundMaker, SafeMaskMaker, SpectrumDatasetMaker, WobbleRegionsFinder
 from gammapy.maps import MapAxis, RegionGeom
 from gammapy.modeling import Fit
 from gammapy.modeling.models import PowerLawSpectralModel, SkyModel
@@ -28,23 +29,50 @@ class FittedSpectrum(NamedTuple):
     n_off: int
 
 
-def fit_power_law(folder: Path, source: Target, reference_tev: float, n_off_regions: int = 3) -> FittedSpectrum:
+def spectrum_datasets(folder: Path, source: Target, n_off_regions: int = 3) -> Datasets:
+    """One for each run, named after its OBS_ID, and masked to its safe range of energies."""
     with offline_astropy():
         observations = DataStore.from_dir(folder).get_observations(required_irf="point-like")
-        reco_axis, true_edges = observations[0].rad_max.axes["energy"], observations[0].aeff.axes["energy_true"].edges
-        geometry = RegionGeom.create(
-            PointSkyRegion(SkyCoord(source.ra_deg, source.dec_deg, unit="deg")), axes=[reco_axis]
+        reco_edges, true_edges = (
+            u.Quantity(edges)
+            for edges in zip(
+                *((run.rad_max.axes["energy"].bounds, run.aeff.axes["energy_true"].bounds) for run in observations),
+                strict=True,
+            )
         )
-        empty = SpectrumDataset.create(geometry, MapAxis.from_energy_edges(true_edges, name="energy_true"))
-        counter = SpectrumDatasetMaker(containment_correction=False, selection=["counts", "exposure", "edisp"])
-        reflector = ReflectedRegionsBackgroundMaker(region_finder=WobbleRegionsFinder(n_off_regions=n_off_regions))
-        datasets = Datasets([reflector.run(counter.run(empty.copy(), run), run) for run in observations])
-    stacked = datasets.stack_reduce()
+        # Every run's bins of reconstructed energy are part of one ladder.
+        per_decade = round(1 / np.log10(observations[0].rad_max.axes["energy"].edges[1] / reco_edges[0, 0]).value)
+        n_bins = round(per_decade * np.log10(reco_edges.max() / reco_edges.min()).value)
+        reco_axis = MapAxis.from_energy_bounds(reco_edges.min(), reco_edges.max(), n_bins)
+        true_axis = MapAxis.from_energy_bounds(
+            true_edges.min(), true_edges.max(), 20, per_decade=True, name="energy_true"
+        )
+        region = PointSkyRegion(SkyCoord(source.ra_deg, source.dec_deg, unit="deg"))
+        empty = SpectrumDataset.create(RegionGeom.create(region, axes=[reco_axis]), true_axis)
+        makers = (
+            SpectrumDatasetMaker(containment_correction=False, selection=["counts", "exposure", "edisp"]),
+            ReflectedRegionsBackgroundMaker(region_finder=WobbleRegionsFinder(n_off_regions=n_off_regions)),
+            SafeMaskMaker(["aeff-default"]),
+        )
+        datasets = Datasets()
+        for run in observations:
+            dataset = empty.copy(name=str(run.obs_id))
+            for maker in makers:
+                dataset = maker.run(dataset, run)
+            datasets.append(dataset)
+    return datasets
+
+
+def fit_power_law(folder: Path, source: Target, reference_tev: float, n_off_regions: int = 3) -> FittedSpectrum:
+    return fit_dataset(spectrum_datasets(folder, source, n_off_regions).stack_reduce(), reference_tev)
+
+
+def fit_dataset(stacked: SpectrumDataset, reference_tev: float) -> FittedSpectrum:
     spectrum = PowerLawSpectralModel(index=2, amplitude="1e-11 TeV-1 cm-2 s-1", reference=reference_tev * u.TeV)
-    stacked.models = SkyModel(spectrum)
-    spectrum.amplitude.value *= stacked.excess.data.sum() / stacked.npred_signal().data.sum()
+    stacked.models, safe = SkyModel(spectrum), stacked.mask_safe.data
+    spectrum.amplitude.value *= stacked.excess.data[safe].sum() / stacked.npred_signal().data[safe].sum()
     if not Fit().run(stacked).success:
         raise RuntimeError("Gammapy's fit did not converge")
     flux, index = spectrum.amplitude, spectrum.index
-    counts = (int(counted.data.sum()) for counted in (stacked.counts, stacked.counts_off))
+    counts = (int(counted.data[safe].sum()) for counted in (stacked.counts, stacked.counts_off))
     return FittedSpectrum(flux.value, flux.error, -index.value, index.error, *counts)

@@ -73,7 +73,10 @@ def real_gammas(options: argparse.Namespace) -> None:
         report.Contest(take_rows(turned.columns, turned_test), len(train)),
     )
     for seed in range(options.seeds):
-        start, settings = time.perf_counter(), TrainingSettings(seed=seed, progress_bar=False)
+        start, settings = (
+            time.perf_counter(),
+            TrainingSettings(seed=seed, source_dependent_energy=True, progress_bar=False),
+        )
         runs = stand_in_runs(images.camera, take_rows(images.columns, train), with_hadrons=False)
         stand_ins = stand_in_images(images.camera, runs, CLEANING["taiga"], settings.halo_rings)
         parent = pretrain(images, train, stand_ins, ("energy", "direction"), settings)
@@ -83,7 +86,7 @@ def real_gammas(options: argparse.Namespace) -> None:
     both = ImageSet.concatenate([images, turned.take(turned_test)]).columns
     for seed in range(options.baseline_seeds):
         rows = np.r_[test, len(images) : len(images) + len(turned_test)]
-        for name, scores in baseline_scores(both, train, validation, rows, seed, options.effort).items():
+        for name, scores in baseline_scores(both, train, validation, rows, seed, options.effort, True).items():
             plain.add(name, take_rows(scores, slice(len(test))), 0)
             moved.add(name, take_rows(scores, slice(len(test), None)), 0)
     report.print_real(plain, moved)

@@ -50,6 +50,7 @@ def make_scores(n_train: int, n_gammas: int, n_protons: int, epochs: int | None,
 
 def performance_of(model: str, arrays: dict[str, np.ndarray]) -> Columns:
     from iact_assets.analysis.irfs import irfs_from_samples
+    from iact_assets.analysis.selection import choose_cuts
     from iact_assets.analysis.settings import AnalysisSettings
     from iact_assets.analysis.thrown import Sample
 
@@ -59,7 +60,11 @@ def performance_of(model: str, arrays: dict[str, np.ndarray]) -> Columns:
     thrown_gammas, thrown_protons = (Production(**values) for values in json.loads(arrays["productions"].item()))
     gammas = Sample(take_rows(columns, is_gamma), [thrown_gammas], test_share=0.5)
     protons = Sample(take_rows(columns, ~is_gamma), [thrown_protons], test_share=1.0)
-    return irfs_from_samples(gammas, protons, AnalysisSettings(), WOBBLE_OFFSET_DEG).performance
+    no_helium, cuts = (
+        Sample(take_rows(columns, slice(0)), []),
+        choose_cuts(gammas, AnalysisSettings(), WOBBLE_OFFSET_DEG),
+    )
+    return irfs_from_samples(gammas, protons, no_helium, cuts, AnalysisSettings()).performance
 
 
 def print_table(tables: dict[str, Columns]) -> None:

@@ -88,12 +88,13 @@ class Analysis:
         from iact_assets.learning.model import load_model
 
         snapshot = Snapshot.take(self.layout)
+        assumes_source = snapshot.settings.training.source_dependent_energy
         if model_id:
-            return load_model(snapshot.folder_of(snapshot.registry.network(model_id)))
+            return load_model(snapshot.folder_of(snapshot.registry.network(model_id)), assumes_source=assumes_source)
         name, cut = _camera_named(snapshot, camera), snapshot.settings.cuts[0] if cut is None else cut
         if (champion := snapshot.registry.champion(name, cut)) is None:
             raise StoreError(f"{name} has no champion above {cut} p.e. `iact status` says what it lacks.")
-        return load_model(snapshot.folder_of(champion))
+        return load_model(snapshot.folder_of(champion), assumes_source=assumes_source)
 
     def plot_event(self, image_uid: int) -> Figure:
         """The cleaned image with its Hillas ellipse, beside the same with the pixels around it."""

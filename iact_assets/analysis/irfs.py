@@ -13,8 +13,9 @@ from iact_assets.analysis.performance import measure_performance
 from iact_assets.analysis.response import Response, measure_response
 from iact_assets.analysis.selection import Cuts, choose_cuts
 from iact_assets.analysis.settings import AnalysisSettings
-from iact_assets.analysis.thrown import Sample, gamma_sample, proton_sample
+from iact_assets.analysis.thrown import Sample, diffuse_sample, gamma_sample
 from iact_assets.science.arrays import Columns
+from iact_assets.science.columns import HELIUM, PROTON, VALIDATION
 from iact_assets.science.file_facts import Production
 
 TRUTH_COLUMNS = (
@@ -24,18 +25,16 @@ TRUTH_COLUMNS = (
     "true_energy",
     "true_fov_lon",
     "true_fov_lat",
-    "pointing_alt",
 )
 
 
 @dataclass(frozen=True)
 class Irfs:
-    """`notes` say what could not be made. `altitudes_deg` is the range of the simulated pointings, NaN if unknown."""
+    """`notes` say what could not be made. All simulated pointings are pooled, so no run is analysed with these."""
 
     cuts: Cuts
     performance: Columns
     response: Response | None
-    altitudes_deg: tuple[float, float]
     notes: tuple[str, ...]
 
     def to_bytes(self) -> bytes:
@@ -44,7 +43,7 @@ class Irfs:
         parts |= {"response": asdict(self.response)} if self.response else {}
         arrays: dict[str, Any] = {f"{part}.{name}": value for part in parts for name, value in parts[part].items()}
         buffer = io.BytesIO()
-        np.savez_compressed(buffer, altitudes_deg=self.altitudes_deg, notes=np.array(self.notes, str), **arrays)
+        np.savez_compressed(buffer, notes=np.array(self.notes, str), **arrays)
         return buffer.getvalue()
 
     @classmethod
@@ -56,8 +55,7 @@ class Irfs:
             return {name.removeprefix(prefix): value for name, value in arrays.items() if name.startswith(prefix)}
 
         response = Response(**part("response.")) if part("response.") else None
-        altitudes, notes = (tuple(arrays[name].tolist()) for name in ("altitudes_deg", "notes"))
-        return cls(Cuts(**part("cuts.")), part("performance."), response, altitudes, notes)
+        return cls(Cuts(**part("cuts.")), part("performance."), response, tuple(arrays["notes"].tolist()))
 
 
 def measure_irfs(
@@ -67,12 +65,15 @@ def measure_irfs(
 
     Raises MissingInputError if not even cuts can be chosen.
     """
-    gammas, protons = gamma_sample(columns, productions, wobble_offset_deg), proton_sample(columns, productions)
-    return irfs_from_samples(gammas, protons, settings, wobble_offset_deg)
+    gammas = gamma_sample(columns, productions, wobble_offset_deg)
+    protons, helium = (diffuse_sample(columns, productions, primary) for primary in (PROTON, HELIUM))
+    # A production that is kept for testing has no validation gammas, and one kept for training has no weights.
+    has_validation = (gammas.columns["split"] == VALIDATION).any()
+    for_cuts = gammas if has_validation else Sample(gamma_sample(columns, [], 0).columns, gammas.productions)
+    return irfs_from_samples(gammas, protons, helium, choose_cuts(for_cuts, settings, wobble_offset_deg), settings)
 
 
-def irfs_from_samples(gammas: Sample, protons: Sample, settings: AnalysisSettings, wobble_offset_deg: float) -> Irfs:
-    cuts = choose_cuts(gammas, settings, wobble_offset_deg)
+def irfs_from_samples(gammas: Sample, protons: Sample, helium: Sample, cuts: Cuts, settings: AnalysisSettings) -> Irfs:
     notes, response = [], None
     if np.isnan(cuts.min_gammaness).all():
         notes.append("no gammaness cut: the model was trained without hadrons")
@@ -80,10 +81,9 @@ def irfs_from_samples(gammas: Sample, protons: Sample, settings: AnalysisSetting
         response = measure_response(gammas, cuts)
     except MissingInputError as missing:
         notes.append(str(missing))
-    performance = measure_performance(gammas, protons, cuts, settings.sensitivity_hours)
+    performance = measure_performance(gammas, protons, helium, cuts, settings.sensitivity_hours)
     if not protons.productions:
         notes.append("no sensitivity: there are no diffuse protons with thrown counts")
     elif response and np.isnan(performance["relative_sensitivity"]).all():
         notes.append("no sensitivity: too few test gammas or protons pass the cuts")
-    altitudes = gammas.columns["pointing_alt"]
-    return Irfs(cuts, performance, response, (np.fmin.reduce(altitudes), np.fmax.reduce(altitudes)), tuple(notes))
+    return Irfs(cuts, performance, response, tuple(notes))

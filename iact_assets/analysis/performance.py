@@ -1,12 +1,14 @@
 """Resolutions and differential sensitivity in bins of reconstructed energy, from test events."""
 
+from collections.abc import Callable
+
 import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 from pyirf.benchmarks import angular_resolution, energy_bias_resolution
 from pyirf.benchmarks.energy_bias_resolution import energy_resolution_absolute_68
 from pyirf.sensitivity import relative_sensitivity
-from pyirf.spectral import CRAB_HEGRA, IRFDOC_PROTON_SPECTRUM, PowerLaw
+from pyirf.spectral import CRAB_HEGRA, IRFDOC_ELECTRON_SPECTRUM, IRFDOC_PROTON_SPECTRUM, DAMPE_P_He_SPECTRUM
 
 from iact_assets.analysis.response import shower_sums
 from iact_assets.analysis.selection import MIN_GAMMAS_PER_BIN, Cuts, in_central_field, theta_deg
@@ -15,27 +17,37 @@ from iact_assets.science.arrays import Columns, FloatArray
 from iact_assets.science.columns import TEST
 
 
-def measure_performance(gammas: Sample, protons: Sample, cuts: Cuts, hours: float) -> Columns:
+def measure_performance(gammas: Sample, protons: Sample, helium: Sample, cuts: Cuts, hours: float) -> Columns:
     """The `irfs` view's figures, for a source in the central field. Rates are NaN without thrown counts.
 
     Detectable means 5 sigma, 10 excess events and 5% of the background, with the cuts' number of OFF regions.
+    Gammas stand in for cosmic electrons, and protons for helium if none was simulated.
     """
     edges, field_deg = cuts.energy_edges_tev, 2 * cuts.wobble_offset_deg
     tested = (gammas.columns["split"] == TEST) & in_central_field(gammas, cuts.wobble_offset_deg)
     gamma_like = gammas.take(tested & cuts.is_gamma_like(gammas.columns))
     signal = gamma_like.take(cuts.selects(gamma_like.columns))
-    in_field = np.hypot(protons.columns["reco_fov_lon"], protons.columns["reco_fov_lat"]) < field_deg
-    background = protons.take((protons.columns["split"] == TEST) & in_field & cuts.is_gamma_like(protons.columns))
-    n_gammas, n_protons = (np.histogram(sample.columns["reco_energy"], edges)[0] for sample in (signal, background))
+    protons, helium = (_gamma_like_in_field(sample, cuts) for sample in (protons, helium))
+    n_gammas, n_protons = (np.histogram(sample.columns["reco_energy"], edges)[0] for sample in (signal, protons))
 
     crab_rate = _rates_per_hour(signal, CRAB_HEGRA, cuts)
+    electron_rate = _rates_per_hour(gamma_like, IRFDOC_ELECTRON_SPECTRUM, cuts) * solid_angle_sr(cuts.max_theta_deg)
     if signal.is_diffuse:
         inner, outer = signal.viewcone_deg
-        crab_rate /= solid_angle_sr(min(outer, field_deg)) - solid_angle_sr(inner)
-    on_share = solid_angle_sr(cuts.max_theta_deg) / solid_angle_sr(field_deg)
-    background_rate = _rates_per_hour(background, IRFDOC_PROTON_SPECTRUM, cuts) * on_share
+        for rate in (crab_rate, electron_rate):
+            rate /= solid_angle_sr(min(outer, field_deg)) - solid_angle_sr(inner)
+    if helium.productions:
+        hadron_rate = _added(
+            _rates_per_hour(protons, IRFDOC_PROTON_SPECTRUM, cuts), _rates_per_hour(helium, _helium_flux, cuts)
+        )
+    else:
+        hadron_rate = _rates_per_hour(
+            protons, lambda energy: IRFDOC_PROTON_SPECTRUM(energy) + _helium_flux(energy), cuts
+        )
+    hadron_rate *= solid_angle_sr(cuts.max_theta_deg) / solid_angle_sr(field_deg)
+    background_rate = _added(hadron_rate, electron_rate)
     sensitivity = np.full((2, len(n_gammas)), np.nan)
-    known = (n_gammas >= MIN_GAMMAS_PER_BIN) & (crab_rate[0] > 0) & (background_rate[0] > 0)
+    known = (n_gammas >= MIN_GAMMAS_PER_BIN) & (crab_rate[0] > 0) & (hadron_rate[0] > 0)
     if known.any():
         sensitivity[:, known] = _sensitivity(
             crab_rate[:, known] * hours, background_rate[:, known] * hours, cuts.n_off_regions
@@ -59,13 +71,32 @@ def measure_performance(gammas: Sample, protons: Sample, cuts: Cuts, hours: floa
         "energy_bias": np.asarray(energy["bias"]) * enough,
         "crab_rate": crab_rate[0],
         "background_rate": background_rate[0],
+        "electron_rate": electron_rate[0],
         "relative_sensitivity": sensitivity[0],
         "relative_sensitivity_uncert": sensitivity[1],
         "flux_sensitivity": sensitivity[0] * (centres**2 * CRAB_HEGRA(centres)).to_value("erg cm-2 s-1"),
     }
 
 
-def _rates_per_hour(sample: Sample, spectrum: PowerLaw, cuts: Cuts) -> FloatArray:
+def _gamma_like_in_field(sample: Sample, cuts: Cuts) -> Sample:
+    columns = sample.columns
+    in_field = np.hypot(columns["reco_fov_lon"], columns["reco_fov_lat"]) < 2 * cuts.wobble_offset_deg
+    return sample.take((columns["split"] == TEST) & in_field & cuts.is_gamma_like(columns))
+
+
+def _helium_flux(energy: u.Quantity) -> u.Quantity:
+    """What DAMPE's protons and helium have beyond the protons. Outside its table, helium keeps its share."""
+    tabled = np.clip(energy, 0.05 * u.TeV, 100 * u.TeV)
+    share = (DAMPE_P_He_SPECTRUM(tabled) / IRFDOC_PROTON_SPECTRUM(tabled)).to_value(u.one) - 1
+    return np.maximum(share, 0) * IRFDOC_PROTON_SPECTRUM(energy)
+
+
+def _added(first: FloatArray, second: FloatArray) -> FloatArray:
+    """Rates with their errors."""
+    return np.array([first[0] + second[0], np.hypot(first[1], second[1])])
+
+
+def _rates_per_hour(sample: Sample, spectrum: Callable[[u.Quantity], u.Quantity], cuts: Cuts) -> FloatArray:
     """Rates and their errors, shape (2, n_bins)."""
     n_bins = len(cuts.max_theta_deg)
     if not sample.productions:

@@ -1,17 +1,15 @@
-"""Point-like effective area and energy dispersion, from the test gammas that pass both cuts."""
+"""Point-like effective area and energy dispersion, from the test gammas that pass the cuts."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from astropy import units as u
-from astropy.table import QTable
-from pyirf.irf import energy_dispersion
 from pyirf.spectral import CRAB_HEGRA
 
 from iact_assets.analysis.errors import MissingInputError
 from iact_assets.analysis.selection import MIN_GAMMAS_PER_BIN, Cuts, nearest_filled
+from iact_assets.analysis.settings import touching_radius_deg
 from iact_assets.analysis.thrown import Sample, power_law_integral, solid_angle_sr, true_offset_deg
-from iact_assets.science.arrays import Columns, FloatArray
+from iact_assets.science.arrays import BoolArray, Columns, FloatArray
 from iact_assets.science.columns import TEST
 
 _MIGRATION_EDGES = np.geomspace(0.05, 20, 79)
@@ -49,12 +47,17 @@ class Response:
 
 
 def measure_response(gammas: Sample, cuts: Cuts) -> Response:
-    """Within each bin, the gammas are weighted to the Crab's spectrum."""
+    """Of the excess: a gamma that lands in an OFF region is subtracted, as it will be from the counts.
+
+    Within each bin, the gammas are weighted to the Crab's spectrum.
+    """
     if not gammas.productions:
         raise MissingInputError("no effective area: the gamma files do not say how many showers were thrown")
-    kept = gammas.take((gammas.columns["split"] == TEST) & cuts.selects(gammas.columns))
-    if len(kept) < MIN_GAMMAS_PER_BIN:
-        raise MissingInputError(f"no effective area: only {len(kept)} test gammas pass the cuts")
+    tested = gammas.take((gammas.columns["split"] == TEST) & cuts.is_gamma_like(gammas.columns))
+    excess = cuts.selects(tested.columns) - _in_off_regions(tested.columns, cuts) / cuts.n_off_regions
+    kept, excess = tested.take(excess != 0), excess[excess != 0]
+    if np.sum(excess > 0) < MIN_GAMMAS_PER_BIN:
+        raise MissingInputError(f"no effective area: only {np.sum(excess > 0)} test gammas pass the cuts")
     energy, offset = kept.columns["true_energy"], true_offset_deg(kept.columns)
     low, high = gammas.energy_range_tev
     per_decade = 10 if len(kept) >= _GAMMAS_FOR_FINE_BINS else 5
@@ -64,7 +67,7 @@ def measure_response(gammas: Sample, cuts: Cuts) -> Response:
     inside = (energy >= low) & (energy < high) & (offset >= offset_edges[0]) & (offset < offset_edges[-1])
     shape = (len(true_edges) - 1, len(offset_edges) - 1)
     places = (np.digitize(energy[inside], true_edges) - 1, np.digitize(offset[inside], offset_edges) - 1)
-    weights = kept.exposures() * energy**CRAB_HEGRA.index
+    weights = excess * kept.exposures() * energy**CRAB_HEGRA.index
     thrown = power_law_integral(true_edges[:-1], true_edges[1:], CRAB_HEGRA.index)[:, None]
     if gammas.is_diffuse:
         # Readers take a ring's value to hold at its middle, but more gammas fall on its outer side. So they are
@@ -77,15 +80,12 @@ def measure_response(gammas: Sample, cuts: Cuts) -> Response:
     )
     area, area_uncert = sums.reshape(2, *shape) / thrown
 
-    events = QTable(
-        {
-            "true_energy": energy * u.TeV,
-            "reco_energy": kept.columns["reco_energy"] * u.TeV,
-            "true_source_fov_offset": offset * u.deg,
-        }
-    )
-    dispersion = energy_dispersion(events, true_edges * u.TeV, offset_edges * u.deg, _MIGRATION_EDGES)
-    return Response(true_edges, _MIGRATION_EDGES, offset_edges, area, area_uncert, _fill_empty_bins(dispersion))
+    migration = np.clip(kept.columns["reco_energy"] / energy, *_MIGRATION_EDGES[[0, -1]])
+    edges = (true_edges, _MIGRATION_EDGES, offset_edges)
+    counts = np.histogramdd((energy, migration, offset), edges, weights=weights)[0].clip(0)
+    totals = counts.sum(axis=1, keepdims=True) * np.diff(_MIGRATION_EDGES)[:, None]
+    dispersion = _fill_empty_bins(np.divide(counts, totals, out=np.zeros_like(counts), where=totals > 0))
+    return Response(true_edges, _MIGRATION_EDGES, offset_edges, area.clip(0), area_uncert, dispersion)
 
 
 def shower_sums(bins: np.ndarray, weights: FloatArray, shower_uid: np.ndarray, n_bins: int | np.integer) -> FloatArray:
@@ -94,6 +94,14 @@ def shower_sums(bins: np.ndarray, weights: FloatArray, shower_uid: np.ndarray, n
     per_group = np.bincount(group_of_row, weights, len(groups))
     total, variance = (np.bincount(groups % n_bins, values, int(n_bins)) for values in (per_group, per_group**2))
     return np.array([total, np.sqrt(variance)])
+
+
+def _in_off_regions(gammas: Columns, cuts: Cuts) -> BoolArray:
+    """False for a gamma so near the camera centre that its regions would overlap."""
+    true, reco = (gammas[f"{kind}_fov_lon"] + 1j * gammas[f"{kind}_fov_lat"] for kind in ("true", "reco"))
+    radius_deg, turn = cuts.theta_cut_deg(gammas["reco_energy"]), np.exp(2j * np.pi / (cuts.n_off_regions + 1))
+    is_off = np.any([np.abs(reco - true * turn ** (n + 1)) < radius_deg for n in range(cuts.n_off_regions)], axis=0)
+    return is_off & (np.abs(true) * touching_radius_deg(cuts.n_off_regions, 1) >= radius_deg)
 
 
 def _offset_edges(gammas: Sample, offset_deg: FloatArray, wobble_offset_deg: float) -> FloatArray:

@@ -1,8 +1,7 @@
-"""Observed runs: which files make up each, where it pointed, and its gamma-like events."""
+"""Observed runs: which files make up each, when it was live, where it pointed, and its gamma-like events."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,53 +10,63 @@ from iact_assets.analysis.live_time import Exposure, exposure_of
 from iact_assets.analysis.regions import separation_deg
 from iact_assets.analysis.selection import Cuts
 from iact_assets.analysis.sky import angles_of, horizontal_to_icrs, sky_coordinates, unit_vectors
-from iact_assets.science.arrays import Columns, FloatArray, take_rows
+from iact_assets.science.arrays import Columns, FloatArray, concatenate_rows, take_rows
+from iact_assets.science.events import CALIBRATION_EVENT_TYPES, SHOWER_EVENT_TYPES
 from iact_assets.science.file_facts import Site, Target
 
 POINTING_COLUMNS = ("trigger_time", "pointing_alt", "pointing_az")
 STEADY_POINTING_DEG = 0.05
 _LONGEST_PAUSE_S = 3600
-_POINTING_SAMPLES = 200
+_POINTING_SAMPLES = 500
+
+
+@dataclass(frozen=True)
+class Triggers:
+    """One telescope's triggers under one run number, from one file or several.
+
+    `columns` has POINTING_COLUMNS, and may have `event_type` and `is_invalid`.
+    """
+
+    obs_id: int
+    tel_id: int
+    file_ids: tuple[str, ...]
+    site: Site | None
+    target: Target | None
+    columns: Columns
 
 
 @dataclass(frozen=True)
 class Run:
-    """One telescope's data under one run number. `pointing_drift_deg` holds 95% of the pointings."""
+    """One telescope's data under one run number. `pointing_drift_deg` holds 95% of the pointings.
+
+    The altitude is that of the mean logarithm of the airmass, and the azimuth that of the run's middle.
+    """
 
     obs_id: int
     tel_id: int
     file_ids: tuple[str, ...]
     site: Site
     target: Target | None
-    exposure: Exposure
+    intervals_s: tuple[tuple[float, float], ...]
+    live_time_s: float
     pointing_ra_deg: float
     pointing_dec_deg: float
     pointing_alt_deg: float
     pointing_az_deg: float
     pointing_drift_deg: float
+    zenith_range_deg: tuple[float, float]
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON."""
-        return asdict(self) | {"exposure": [self.exposure.intervals_s.tolist(), self.exposure.live_time_s]}
-
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> Run:
-        intervals_s, live_time_s = values["exposure"]
-        rebuilt: dict[str, Any] = {
-            "file_ids": tuple(values["file_ids"]),
-            "site": Site(**values["site"]),
-            "target": values["target"] and Target(**values["target"]),
-            "exposure": Exposure(np.array(intervals_s), live_time_s),
-        }
-        return cls(**values | rebuilt)
+    @property
+    def exposure(self) -> Exposure:
+        return Exposure(np.array(self.intervals_s), self.live_time_s)
 
     @property
     def start_s(self) -> float:
-        return float(self.exposure.intervals_s[0, 0])
+        return self.intervals_s[0][0]
 
     @property
     def stop_s(self) -> float:
-        return float(self.exposure.intervals_s[-1, 1])
+        return self.intervals_s[-1][1]
 
     @property
     def is_steady(self) -> bool:
@@ -68,64 +77,116 @@ class Run:
         return float(separation_deg(pointing, unit_vectors(ra_deg, dec_deg)))
 
 
-def describe_run(
-    key: tuple[int, int],
-    file_id: str,
-    trigger_times_s: FloatArray,
-    images: Columns,
-    site: Site | None,
-    target: Target | None,
-) -> Run:
-    """One file's part of the run `key`, (obs_id, tel_id). `images` has POINTING_COLUMNS, for any even sample."""
-    exposure = exposure_of(trigger_times_s)
-    known = np.flatnonzero(np.isfinite(sum(images[name] for name in POINTING_COLUMNS)))
+def join_files(files: Iterable[Triggers]) -> list[Triggers]:
+    """Subruns and parallel streams join if they share numbers, hour and pointing, since numbers alone get reused."""
+    runs: list[list[Triggers]] = []
+    stop_s, axis = np.nan, np.full(3, np.nan)
+    spans = [(_span_s(file), file) for file in files]
+    for (start_s, end_s), file in sorted(spans, key=lambda f: (f[1].obs_id, f[1].tel_id, f[0], f[1].file_ids)):
+        own_axis = _median_axis(_axes(_sampled(file.columns), file.site))
+        if (
+            runs
+            and _identity(runs[-1][0]) == _identity(file)
+            and start_s < stop_s + _LONGEST_PAUSE_S
+            and not separation_deg(axis, own_axis) >= STEADY_POINTING_DEG
+        ):
+            runs[-1].append(file)
+            stop_s, axis = max(stop_s, end_s), own_axis if np.isnan(axis).any() else axis
+        else:
+            runs.append([file])
+            stop_s, axis = end_s, own_axis
+    return [_joined(own) for own in runs]
+
+
+def describe_run(triggers: Triggers) -> Run:
+    """Raises MissingInputError, with what the run lacks."""
+    columns, site = triggers.columns, triggers.site
+    times, alt, az = (columns[name] for name in POINTING_COLUMNS)
     lacks = {
-        "trigger times": exposure.live_time_s <= 0,
-        "pointing": not np.isfinite(images["pointing_alt"] + images["pointing_az"]).any(),
+        "trigger times": not np.isfinite(times).any(),
+        "pointing": not np.isfinite(alt + az).any(),
         "site": site is None,
     }
     if site is None or any(lacks.values()):
         raise MissingInputError("the file gives no " + " and no ".join(what for what in lacks if lacks[what]))
-    time, alt, az = (images[name][known[:: 1 + len(known) // _POINTING_SAMPLES]] for name in POINTING_COLUMNS)
-    pointings = unit_vectors(*horizontal_to_icrs(alt, az, time, site))
-    if not len(known) or np.isnan(pointings).any():
+    kind = columns.get("event_type", np.full(len(times), SHOWER_EVENT_TYPES[0]))
+    is_usable = (
+        np.isin(kind, SHOWER_EVENT_TYPES) & np.isfinite(times + alt + az) & ~columns.get("is_invalid", np.False_)
+    )
+    exposure = exposure_of(times, is_usable, ~is_usable & ~np.isin(kind, CALIBRATION_EVENT_TYPES))
+    if exposure.live_time_s <= 0:
+        raise MissingInputError("too few of its showers have both a trigger time and a pointing")
+    sample = _sampled(take_rows({name: columns[name] for name in POINTING_COLUMNS}, is_usable & exposure.holds(times)))
+    if np.isnan(axes := _axes(sample, site)).any():
         raise MissingInputError("the file's trigger times are not Unix times")
-    ra, dec = angles_of(np.median(pointings, axis=1))
-    drift = np.quantile(separation_deg(pointings, unit_vectors(ra, dec)[:, None]), 0.95)
-    middle = len(alt) // 2
-    return Run(*key, (file_id,), site, target, exposure, *map(float, (ra, dec, alt[middle], az[middle], drift)))
+    ra, dec = map(float, angles_of(_median_axis(axes)))
+    zenith = np.clip(90 - sample["pointing_alt"], 0, 89)
+    low, high = np.quantile(zenith, [0.02, 0.98]).tolist()
+    mean_cos = np.exp(np.log(np.cos(np.radians(np.clip(zenith, low, high)))).mean())
+    return Run(
+        triggers.obs_id,
+        triggers.tel_id,
+        triggers.file_ids,
+        site,
+        triggers.target,
+        tuple((start, stop) for start, stop in exposure.intervals_s.tolist()),
+        exposure.live_time_s,
+        ra,
+        dec,
+        float(np.degrees(np.arcsin(mean_cos))),
+        float(sample["pointing_az"][np.argsort(sample["trigger_time"])[len(zenith) // 2]]),
+        float(np.quantile(separation_deg(axes, unit_vectors(ra, dec)[:, None]), 0.95)),
+        (low, high),
+    )
 
 
-def join_parts(parts: Iterable[Run]) -> list[Run]:
-    """In time order. Parts join if they share their numbers and pointing, since numbers alone get reused."""
-    runs: list[Run] = []
-    for part in sorted(parts, key=lambda part: (part.obs_id, part.tel_id, part.start_s)):
-        if runs and _continues(runs[-1], part):
-            earlier = runs[-1].exposure
-            intervals = np.vstack([earlier.intervals_s, part.exposure.intervals_s])
-            runs[-1] = replace(
-                runs[-1],
-                file_ids=runs[-1].file_ids + part.file_ids,
-                exposure=Exposure(intervals, earlier.live_time_s + part.exposure.live_time_s),
-                pointing_drift_deg=max(runs[-1].pointing_drift_deg, part.pointing_drift_deg),
-            )
-        else:
-            runs.append(part)
-    return sorted(runs, key=lambda run: (run.start_s, run.tel_id))
+def source_of(run: Run, stated: Sequence[Target], field_radius_deg: float) -> Target | None:
+    """The stated source that is nearest to the pointing, if it is in the field; else the file's own target."""
+    nearest = min(stated, key=lambda source: run.offset_from(source.ra_deg, source.dec_deg), default=None)
+    if nearest and run.offset_from(nearest.ra_deg, nearest.dec_deg) - run.pointing_drift_deg <= field_radius_deg:
+        return nearest
+    return run.target or nearest
 
 
-def gamma_like_events(images: Columns, cuts: Cuts, site: Site) -> Columns:
-    """The scored images that pass the gammaness cut and have a place on the sky, with reco_ and pointing_ra/dec."""
-    events = take_rows(images, cuts.is_gamma_like(images))
+def gamma_like_events(images: Columns, cuts: Cuts, run: Run) -> Columns:
+    """The scored images of the good time intervals that pass the run's threshold and gammaness cut.
+
+    They get the run's energy scale, and reco_ and pointing_ra/dec.
+    """
+    events = images | {"reco_energy": images["reco_energy"] * cuts.energy_scale}
+    events = take_rows(events, cuts.is_gamma_like(events) & run.exposure.holds(events["trigger_time"]))
     if "reco_ra" not in events:
-        events |= sky_coordinates(events, site)
-    ra, dec = horizontal_to_icrs(events["pointing_alt"], events["pointing_az"], events["trigger_time"], site)
+        events |= sky_coordinates(events, run.site)
+    ra, dec = horizontal_to_icrs(events["pointing_alt"], events["pointing_az"], events["trigger_time"], run.site)
     return take_rows(events | {"pointing_ra": ra, "pointing_dec": dec}, np.isfinite(ra + events["reco_ra"]))
 
 
-def _continues(run: Run, part: Run) -> bool:
-    return (
-        (run.obs_id, run.tel_id, run.site, run.target) == (part.obs_id, part.tel_id, part.site, part.target)
-        and 0 <= part.start_s - run.stop_s < _LONGEST_PAUSE_S
-        and run.offset_from(part.pointing_ra_deg, part.pointing_dec_deg) < STEADY_POINTING_DEG
-    )
+def _identity(file: Triggers) -> object:
+    return file.obs_id, file.tel_id, file.site, file.target
+
+
+def _joined(files: list[Triggers]) -> Triggers:
+    file_ids = tuple(dict.fromkeys(name for file in files for name in file.file_ids))
+    return replace(files[0], file_ids=file_ids, columns=concatenate_rows([file.columns for file in files]))
+
+
+def _span_s(file: Triggers) -> tuple[float, float]:
+    """Without the outermost stamps, which may be wild. Infinite if there are none."""
+    times = file.columns["trigger_time"][np.isfinite(file.columns["trigger_time"])]
+    first, last = np.quantile(times, [0.05, 0.95], method="nearest").tolist() if len(times) else (np.inf, np.inf)
+    return first, last
+
+
+def _sampled(columns: Columns) -> Columns:
+    known = np.flatnonzero(np.isfinite(sum(columns[name] for name in POINTING_COLUMNS)))
+    return take_rows(columns, known[:: 1 + len(known) // _POINTING_SAMPLES])
+
+
+def _axes(columns: Columns, site: Site | None) -> FloatArray:
+    time, alt, az = (columns[name] for name in POINTING_COLUMNS)
+    return unit_vectors(*horizontal_to_icrs(alt, az, time, site))
+
+
+def _median_axis(axes: FloatArray) -> FloatArray:
+    known = axes[:, np.isfinite(axes[0])]
+    return np.median(known, axis=1) if known.size else np.full(3, np.nan)

@@ -1,7 +1,7 @@
-"""The `[source]` and `[analysis]` sections of iact.toml."""
+"""The `[source]`, `[selection]` and `[analysis]` sections of iact.toml."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 MAX_OFF_REGIONS = 50
 _USUAL_WOBBLE_DEG = {"LST": 0.4, "TAIGA": 1.2}
@@ -13,7 +13,9 @@ class OverlappingRegionsError(ValueError):
 
 @dataclass(frozen=True)
 class SourceSettings:
-    """The source to look for, in ICRS. Unset, each run's own target is used."""
+    """A source to look for, in ICRS. A run with none in its field is analysed for its own target."""
+
+    __pydantic_config__ = {"extra": "forbid", "allow_inf_nan": False}  # noqa: RUF012
 
     name: str = "source"
     ra_deg: float | None = None
@@ -26,6 +28,38 @@ class SourceSettings:
             raise ValueError(f"ra_deg is {self.ra_deg}; it must be from 0 to 360")
         if self.dec_deg is not None and not -90 <= self.dec_deg <= 90:
             raise ValueError(f"dec_deg is {self.dec_deg}; it must be from -90 to 90")
+
+
+@dataclass(frozen=True)
+class SelectionSettings:
+    """Which observed runs are used. `exclude` and `admit` give a reason for each run number."""
+
+    max_zenith_deg: float = 90.0
+    min_transparency: float = 0.5
+    max_noise_factor: float = 2.5
+    """Of the pixel noise, over that of the quietest simulations. It grows with the root of the sky's brightness."""
+    max_dead_share: float = 0.1
+    max_node_gap_deg: float = 26.0
+    """The largest step in zenith angle between two simulations that is interpolated across."""
+    clear_runs: tuple[int, ...] = ()
+    """Runs known to have `clear_transparency`. Unset, the clearest runs are taken to have it."""
+    clear_transparency: float = 1.0
+    exclude: dict[int, str] = field(default_factory=dict)
+    admit: dict[int, str] = field(default_factory=dict)
+    """Runs that are used whatever the limits say, if the simulations cover them."""
+
+    def __post_init__(self) -> None:
+        limits = {"max_zenith_deg": 90, "min_transparency": 1, "max_noise_factor": 10, "max_dead_share": 0.5}
+        for name, most in (limits | {"max_node_gap_deg": 90}).items():
+            if not 0 <= getattr(self, name) <= most:
+                raise ValueError(f"{name} is {getattr(self, name)}; it must be from 0 to {most}")
+        if not 0.3 <= self.clear_transparency <= 1.2:
+            raise ValueError(f"clear_transparency is {self.clear_transparency}; it must be from 0.3 to 1.2")
+        if both := self.exclude.keys() & self.admit.keys():
+            raise ValueError(f"run {min(both)} is both excluded and admitted; it must be one or the other")
+        for obs_id, reason in (self.exclude | self.admit).items():
+            if not reason.strip():
+                raise ValueError(f"the reason for run {obs_id} is empty; it must be given, for the `observations` view")
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 import numpy as np
 
 from iact_assets.science.arrays import Columns, FloatArray
 from iact_assets.science.columns import Column
 from iact_assets.science.directions import from_telescope_frame
-from iact_assets.science.file_facts import Site
+from iact_assets.science.file_facts import Site, Target
 
 SKY_COLUMNS = {
     "reco_alt": Column("float64", "deg", "Altitude of the reconstructed direction"),
@@ -52,7 +53,7 @@ def horizontal_to_icrs(
     to_equatorial = np.array(
         [[-np.sin(latitude), 0, np.cos(latitude)], [0, 1, 0], [np.cos(latitude), 0, np.sin(latitude)]]
     )
-    nodes = zip(node_times, *_icrs_transformations(node_times, site), np.split(rows, starts[1:]), strict=True)
+    nodes = zip(node_times, *_icrs_transformations(tuple(node_times), site), np.split(rows, starts[1:]), strict=True)
     for node_time, rotation, aberration, hour in nodes:
         x, y, z = to_equatorial @ unit_vectors(az_deg[hour], alt_deg[hour])
         turn = _EARTH_ROTATION_RAD_PER_S * (unix_time_s[hour] - node_time)
@@ -60,6 +61,18 @@ def horizontal_to_icrs(
         at_node = np.array([x * cos - y * sin, x * sin + y * cos, z])
         ra[hour], dec[hour] = angles_of(rotation @ to_equatorial.T @ at_node + aberration[:, None])
     return ra, dec
+
+
+def place_in_camera(target: Target, columns: Columns, site: Site) -> tuple[FloatArray, FloatArray]:
+    """(fov_lon, fov_lat) of a source near the pointing, for each row's trigger_time and pointing_alt/az."""
+    time, alt, az = (columns[name] for name in ("trigger_time", "pointing_alt", "pointing_az"))
+    axis, east, up = (
+        unit_vectors(*horizontal_to_icrs(*from_telescope_frame(lon, lat, alt, az), time, site))
+        for lon, lat in ((0, 0), (1, 0), (0, 1))
+    )
+    towards = unit_vectors(target.ra_deg, target.dec_deg)[:, None] - axis
+    lon, lat = (np.sum(towards * (step - axis), axis=0) / np.radians(1) ** 2 for step in (east, up))
+    return lon, lat
 
 
 def unit_vectors(lon_deg: FloatArray | float, lat_deg: FloatArray | float) -> FloatArray:
@@ -93,7 +106,8 @@ def offline_astropy() -> Iterator[None]:
         yield
 
 
-def _icrs_transformations(unix_time_s: FloatArray, site: Site) -> tuple[FloatArray, FloatArray]:
+@lru_cache(maxsize=64)
+def _icrs_transformations(unix_time_s: tuple[float, ...], site: Site) -> tuple[FloatArray, FloatArray]:
     """For each time, R (3, 3) and b (3,) such that R v + b points to the ICRS position of the (north, east, up) v."""
     from astropy import units as u
     from astropy.coordinates import ICRS, AltAz, EarthLocation
@@ -103,7 +117,10 @@ def _icrs_transformations(unix_time_s: FloatArray, site: Site) -> tuple[FloatArr
     with offline_astropy():
         location = EarthLocation.from_geodetic(site.longitude_deg, site.latitude_deg, site.height_m)
         axes = AltAz(
-            az=az * u.deg, alt=alt * u.deg, obstime=Time(unix_time_s[:, None], format="unix"), location=location
+            az=az * u.deg,
+            alt=alt * u.deg,
+            obstime=Time(np.array(unix_time_s)[:, None], format="unix"),
+            location=location,
         )
         images = axes.transform_to(ICRS()).cartesian.xyz.value.transpose(1, 0, 2)
     # Opposite directions shift the same way under aberration, by the part of b across them.

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import exprel
 
 from iact_assets.science.arrays import BoolArray, Columns, FloatArray, IntArray, take_rows
-from iact_assets.science.columns import GAMMA, PROTON, TEST, UNKNOWN
+from iact_assets.science.columns import GAMMA, TEST, UNKNOWN
 from iact_assets.science.file_facts import Production
 from iact_assets.science.identity import split_of
 
 TEST_SHARE = float(np.mean(split_of(np.arange(100)) == TEST))
 _SAME_OFFSET_DEG = 0.05
+_NARROWEST_CONE_DEG = 0.1  # as in lstchain, whose test gammas are thrown on a thin ring
 _ROUNDING = 1e-4  # Energies and directions are stored in single precision.
 
 
@@ -36,7 +37,7 @@ class Sample:
 
     @property
     def is_diffuse(self) -> bool:
-        return any(map(_is_diffuse, self.productions))
+        return any(map(is_diffuse, self.productions))
 
     @property
     def viewcone_deg(self) -> tuple[float, float]:
@@ -51,8 +52,10 @@ class Sample:
     def exposures(self) -> FloatArray:
         """For test rows, 1 / (showers thrown per TeV and m2, and per sr if diffuse). Times a flux, it is a rate.
 
-        Where productions overlap in energy or direction, their densities add.
+        Where productions overlap in energy or direction, their densities add. A column `exposure` overrides them.
         """
+        if "exposure" in self.columns:
+            return self.columns["exposure"]
         energy, offset = self.columns["true_energy"], true_offset_deg(self.columns)
         n_thrown: Counter[Production] = Counter()
         for production in self.productions:
@@ -62,7 +65,7 @@ class Sample:
             low, high, index = kind.energy_min_tev, kind.energy_max_tev, kind.spectral_index
             covered = (energy >= low * (1 - _ROUNDING)) & (energy <= high * (1 + _ROUNDING))
             volume = power_law_integral(low, high, index) * np.pi * kind.max_impact_m**2
-            if _is_diffuse(kind):
+            if is_diffuse(kind):
                 covered &= (offset >= kind.viewcone_min_deg * 0.99) & (offset <= kind.viewcone_max_deg * 1.01)
                 volume *= solid_angle_sr(kind.viewcone_max_deg) - solid_angle_sr(kind.viewcone_min_deg)
             density += covered * count * energy**index / volume
@@ -76,8 +79,8 @@ def gamma_sample(columns: Columns, productions: Sequence[Production], wobble_off
     images near the camera centre. With no thrown counts at all, every gamma is taken, unweighted.
     """
     is_gamma, offset = columns["true_shower_primary_id"] == GAMMA, true_offset_deg(columns)
-    usable = _usable(productions, GAMMA)
-    diffuse = [number for number in usable if _is_diffuse(productions[number])]
+    usable = usable_productions(productions, GAMMA)
+    diffuse = [number for number in usable if is_diffuse(productions[number])]
     point_like, point_offset = _nearest_point_like(
         [number for number in usable if number not in diffuse], columns["production"], offset, wobble_offset_deg
     )
@@ -95,10 +98,10 @@ def gamma_sample(columns: Columns, productions: Sequence[Production], wobble_off
     return Sample(take_rows(columns, is_gamma), [productions[number] for number in chosen])
 
 
-def proton_sample(columns: Columns, productions: Sequence[Production]) -> Sample:
-    """The diffuse protons whose thrown counts are known."""
-    chosen = [number for number in _usable(productions, PROTON) if _is_diffuse(productions[number])]
-    rows = np.isin(columns["production"], chosen) & (columns["true_shower_primary_id"] == PROTON)
+def diffuse_sample(columns: Columns, productions: Sequence[Production], primary_id: int) -> Sample:
+    """Those of one primary whose thrown counts are known."""
+    chosen = [number for number in usable_productions(productions, primary_id) if is_diffuse(productions[number])]
+    rows = np.isin(columns["production"], chosen) & (columns["true_shower_primary_id"] == primary_id)
     return Sample(take_rows(columns, rows), [productions[number] for number in chosen])
 
 
@@ -116,11 +119,11 @@ def power_law_integral(low: FloatArray | float, high: FloatArray | float, index:
     return np.power(low, index + 1) * span * exprel((index + 1) * span)
 
 
-def _is_diffuse(production: Production) -> bool:
-    return production.viewcone_max_deg > production.viewcone_min_deg
+def is_diffuse(production: Production) -> bool:
+    return production.viewcone_max_deg - production.viewcone_min_deg >= _NARROWEST_CONE_DEG
 
 
-def _usable(productions: Sequence[Production], primary_id: int) -> list[int]:
+def usable_productions(productions: Sequence[Production], primary_id: int) -> list[int]:
     return [
         number
         for number, p in enumerate(productions)

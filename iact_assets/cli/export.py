@@ -14,6 +14,7 @@ from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.report.notes import step_notes
 from iact_assets.pipeline.report.steps import PAGE, REPORT, report_path
 from iact_assets.pipeline.sources.exports import export_dl2, export_dl3
+from iact_assets.pipeline.sources.run_steps import OBSERVATIONS
 from iact_assets.pipeline.sources.steps import DL3
 from iact_assets.store.layout import StoreError
 
@@ -53,7 +54,7 @@ def export(
         for folder, n_runs in export_dl3(snapshot, cut, out).items():
             print(folder)
             say(f"{n_runs} run{'s' * (n_runs > 1)} above {cut} p.e.; Gammapy opens the folder with DataStore.from_dir.")
-        for camera, where, note in step_notes(snapshot, [DL3]):
+        for camera, where, note in step_notes(snapshot, [OBSERVATIONS, DL3]):
             if str(cut) in where.split(", "):
                 say(f"{camera}: {note}.")
     exit_with_errors(updater.errors)

@@ -43,6 +43,11 @@ class Particle(StrEnum):
     proton = "proton"
 
 
+class Role(StrEnum):
+    train = "train"
+    test = "test"
+
+
 PathsArgument = Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="Event files, or folders.")]
 ParticleOption = Annotated[Particle | None, typer.Option(help="The primary, for simulations that do not name it.")]
 
@@ -109,6 +114,9 @@ def run(
     paths: PathsArgument = None,
     until: Annotated[Stage | None, typer.Option(help="Stop there, before any training.")] = None,
     particle: ParticleOption = None,
+    role: Annotated[
+        Role | None, typer.Option(help="Keep these simulations for training and validation, or for test and response.")
+    ] = None,
     force: Annotated[
         list[str] | None, typer.Option(metavar="ASSET", help="Make it again, and what follows from it.")
     ] = None,
@@ -117,11 +125,11 @@ def run(
     """Register files or folders, then bring what is out of date up to date."""
     updater = Updater(open_home(home))
     Snapshot.take(updater.layout)  # bad settings are refused before anything is registered
-    if particle and not paths:
-        raise typer.BadParameter("--particle describes the files that are named; name some")
+    if (particle or role) and not paths:
+        raise typer.BadParameter("--particle and --role describe the files that are named; name some")
     for asset in force or ():
         graph.force(Snapshot.take(updater.layout), asset)
-    asked = _register(updater, paths or [], particle)
+    asked = _register(updater, paths or [], particle, role)
     updater.ingest()
     if until is None:
         updater.run_jobs(BY_DAY)
@@ -138,7 +146,7 @@ def run(
     exit_with_errors(updater.errors)
 
 
-def _register(updater: Updater, paths: list[Path], particle: Particle | None) -> set[str]:
+def _register(updater: Updater, paths: list[Path], particle: Particle | None, role: Role | None) -> set[str]:
     """A withdrawn file comes back only if it is named itself."""
     named, in_folders = [], []
     for path in paths:
@@ -152,8 +160,8 @@ def _register(updater: Updater, paths: list[Path], particle: Particle | None) ->
             updater.errors.append(f"{path}: does not exist")
     stated = particle.value if particle else None
     return {
-        *files.register(updater.layout, named, stated, restore=True),
-        *files.register(updater.layout, in_folders, stated),
+        *files.register(updater.layout, named, stated, restore=True, role=role.value if role else None),
+        *files.register(updater.layout, in_folders, stated, role=role.value if role else None),
     }
 
 

@@ -11,9 +11,8 @@ from astropy.table import QTable
 from astropy.time import Time
 from pyirf.io import create_aeff2d_hdu, create_energy_dispersion_hdu, create_rad_max_hdu
 
-from iact_assets.analysis.response import Response
+from iact_assets.analysis.run_response import RunResponse
 from iact_assets.analysis.runs import Run
-from iact_assets.analysis.selection import Cuts
 from iact_assets.analysis.sky import offline_astropy
 from iact_assets.science.arrays import Columns
 
@@ -22,6 +21,7 @@ LIST_COLUMNS = {"event_id": "int64", "trigger_time": "float64"} | dict.fromkeys(
 )
 INDEX_FILES = ("hdu-index.fits.gz", "obs-index.fits.gz")
 
+_CREATOR = "iact-assets"
 _GADF = {
     "HDUCLASS": "GADF",
     "HDUDOC": "https://github.com/open-gamma-ray-astro/gamma-astro-data-formats",
@@ -43,10 +43,10 @@ _INDEXED_CARDS = {
 }
 
 
-def write_run(
-    path: Path, obs_id: int, run: Run, events: Columns, cuts: Cuts, response: Response, cards: Mapping[str, Any]
-) -> None:
+def write_run(path: Path, obs_id: int, run: Run, events: Columns, irfs: RunResponse, cards: Mapping[str, Any]) -> None:
     """`events` are gamma-like, with LIST_COLUMNS; the theta cut is left to RAD_MAX. `cards` go in every header."""
+    cuts, response, (lowest_tev, highest_tev) = irfs.cuts, irfs.response, irfs.safe_range_tev
+    cards = {**cards, "MIN_PE": cuts.min_intensity_pe, "E_SCALE": cuts.energy_scale, "N_OFF": cuts.n_off_regions}
     cards = {name: _printable(value) if isinstance(value, str) else value for name, value in cards.items()}
     true_edges, offset_edges = response.true_edges_tev * u.TeV, response.offset_edges_deg * u.deg
     rad_max = np.tile(cuts.max_theta_deg[:, None], len(offset_edges) - 1) * u.deg
@@ -54,7 +54,9 @@ def write_run(
         hdus = [
             fits.PrimaryHDU(),
             *_event_hdus(run, events),
-            create_aeff2d_hdu(response.area_m2 * u.m**2, true_edges, offset_edges),
+            create_aeff2d_hdu(
+                response.area_m2 * u.m**2, true_edges, offset_edges, LO_THRES=lowest_tev, HI_THRES=highest_tev
+            ),
             create_energy_dispersion_hdu(
                 response.dispersion, true_edges, response.migration_edges, offset_edges, extname="ENERGY DISPERSION"
             ),
@@ -63,6 +65,14 @@ def write_run(
     for hdu in hdus:
         hdu.header.update(cards, OBS_ID=obs_id)
     fits.HDUList(hdus).writeto(path, overwrite=True)
+
+
+def is_ours(path: Path) -> bool:
+    """Whether `write_run` wrote it."""
+    try:
+        return bool(fits.getval(path, "CREATOR", "EVENTS") == _CREATOR)
+    except OSError, KeyError:
+        return False
 
 
 def write_indexes(folder: Path, file_names: Sequence[str]) -> None:
@@ -80,19 +90,6 @@ def write_indexes(folder: Path, file_names: Sequence[str]) -> None:
     for name, kind, table in zip(INDEX_FILES, ("HDU", "OBS"), (hdu_index, obs_index), strict=True):
         index = _table_hdu(table, f"{kind}_INDEX", {"HDUCLAS1": "INDEX", "HDUCLAS2": kind})
         fits.HDUList([fits.PrimaryHDU(), index]).writeto(folder / name, overwrite=True)
-
-
-def distinct_obs_ids(runs: Sequence[Run]) -> list[int]:
-    """Each run's own number where it has one that is free, else one above all others."""
-    spare = max([0, *(run.obs_id for run in runs)])
-    chosen: dict[int, None] = {}
-    for run in runs:
-        if run.obs_id < 0 or run.obs_id in chosen:
-            spare += 1
-            chosen[spare] = None
-        else:
-            chosen[run.obs_id] = None
-    return list(chosen)
 
 
 def _event_hdus(run: Run, events: Columns) -> tuple[fits.BinTableHDU, fits.BinTableHDU]:
@@ -121,7 +118,7 @@ def _event_hdus(run: Run, events: Columns) -> tuple[fits.BinTableHDU, fits.BinTa
         "GEOLAT": run.site.latitude_deg,
         "ALTITUDE": run.site.height_m,
         "OBJECT": _printable(run.target.name) if run.target else "unknown",
-        "CREATOR": "iact-assets",
+        "CREATOR": _CREATOR,
         "ORIGIN": "iact-assets",
     }
     if run.target:

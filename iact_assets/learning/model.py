@@ -27,6 +27,7 @@ from iact_assets.learning.shower.network import ShowerNetwork
 from iact_assets.learning.shower.source_energy import may_come_from
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
 from iact_assets.science.camera import Camera
+from iact_assets.science.columns import INDEPENDENT_ENERGY
 from iact_assets.science.grids import symmetries
 from iact_assets.science.images import ImageSet
 
@@ -51,6 +52,8 @@ class Model:
     calibration: Calibration = field(default_factory=Calibration)
     history: list[dict] = field(default_factory=list)
     """One row per epoch and network: epoch, train_loss, validation_loss, and the network's tasks."""
+    assumes_source: bool = True
+    """Whether the second network is asked. A loaded model's is not, unless the caller says so."""
     networks: list[Network] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -89,11 +92,13 @@ class Model:
     ) -> Columns:
         """As `predict`, before calibration, and with a logit for gammaness."""
         rows = _row_numbers(images, rows)
-        first, *others = (self._run(network, _answers, images, rows, symmetry, device) for network in self.networks)
+        asked = self.networks if self.assumes_source or self.source_deg is None else self.networks[:1]
+        first, *others = (self._run(network, _answers, images, rows, symmetry, device) for network in asked)
         later = others[0] if others else {}
-        if self.source_deg is not None:
+        if self.source_deg is not None and later:
             is_from_source = may_come_from(self.source_deg, first, images.columns, rows)
             later = {name: np.where(is_from_source, values, first[name]) for name, values in later.items()}
+            later[INDEPENDENT_ENERGY] = first["reco_energy"]
         return first | later
 
     def latent(self, images: ImageSet, rows: IntArray | None = None) -> FloatArray:
@@ -166,7 +171,7 @@ class Model:
         return run_network(network, read, images, rows, symmetry, place)
 
 
-def load_model(folder: Path) -> Model:
+def load_model(folder: Path, *, assumes_source: bool = False) -> Model:
     try:
         described = json.loads((folder / DESCRIPTION_FILE).read_text(encoding="utf-8"))
         if described["format_version"] != FORMAT_VERSION:
@@ -182,6 +187,7 @@ def load_model(folder: Path) -> Model:
                 described["source_deg"] and tuple(described["source_deg"]),
                 Calibration(**described["calibration"]),
                 described["history"],
+                assumes_source,
             )
         model.load_weights(load((folder / WEIGHTS_FILE).read_bytes()))
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:

@@ -35,8 +35,11 @@ class TrainingSettings:
     """Whether training images are turned at random (for the default network, mirrored)."""
     energy_target: EnergyTarget = "ratio"
     """What the TAIGA network learns: energy divided by image size, or energy itself."""
-    source_dependent_energy: bool = True
-    """If all training gammas come from one place in the camera, images that point there get an energy that uses it."""
+    source_dependent_energy: bool = False
+    """If all training gammas come from one place in the camera, images that point there get an energy that uses it.
+
+    It makes the background differ between that place and the OFF regions, so counts and DL3 never use it.
+    """
     pretrain: bool = True
     """With few labelled images of LST or TAIGA, the default network first learns from our simulator."""
     device: DeviceName = "auto"

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from iact_assets.analysis.settings import AnalysisSettings, SourceSettings
+from iact_assets.analysis.settings import AnalysisSettings, SelectionSettings, SourceSettings
 from iact_assets.learning.refinement.settings import RefinementSettings
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.pipeline.engine.cluster_settings import ClusterSettings
 from iact_assets.science.cleaning_settings import Cleaning, default_cleaning
+from iact_assets.science.file_facts import Target
 
 MAX_SETTINGS_BYTES = 1 << 20
 MAX_CUTS = 20
@@ -56,7 +57,8 @@ class Settings:
     """Keys of Cleaning for every camera, and a table of them for each camera that differs."""
     training: TrainingSettings = field(default_factory=TrainingSettings)
     refinement: RefinementSettings = field(default_factory=RefinementSettings)
-    source: SourceSettings = field(default_factory=SourceSettings)
+    source: tuple[SourceSettings, ...] = ()
+    selection: SelectionSettings = field(default_factory=SelectionSettings)
     analysis: AnalysisSettings = field(default_factory=AnalysisSettings)
     automation: AutomationSettings = field(default_factory=AutomationSettings)
     cluster: ClusterSettings = field(default_factory=ClusterSettings)
@@ -67,12 +69,21 @@ class Settings:
             raise ValueError(f"intensity_cuts is {list(cuts)}; give 1 to {MAX_CUTS} different numbers of p.e.")
         if self.refinement.teacher_cut not in (None, *cuts):
             raise ValueError(f"refinement.teacher_cut is {self.refinement.teacher_cut}; choose one of {self.cuts}")
+        names = [target.name for target in self.targets]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"source: two are named {repeated[0]!r}; give each a name of its own")
         for camera in ("", "TAIGA", *self.cameras_with_own_cleaning):
             self.cleaning_for("TAIGA" if camera.upper() == "TAIGA" else camera)
 
     @property
     def cuts(self) -> list[int]:
         return sorted(self.intensity_cuts)
+
+    @property
+    def targets(self) -> list[Target]:
+        return [
+            Target(s.name, s.ra_deg, s.dec_deg) for s in self.source if s.ra_deg is not None and s.dec_deg is not None
+        ]
 
     @property
     def cameras_with_own_cleaning(self) -> list[str]:
@@ -101,7 +112,10 @@ def load_settings(path: Path) -> Settings:
     try:
         if path.stat().st_size > MAX_SETTINGS_BYTES:
             raise ValueError(f"is larger than {MAX_SETTINGS_BYTES:,} bytes")
-        settings: Settings = _validated(Settings, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if isinstance(values.get("source"), dict):
+            values["source"] = [_validated(SourceSettings, values["source"], ("source",))]
+        settings: Settings = _validated(Settings, values)
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: is not UTF-8 text, which TOML requires") from None
     except ValueError as error:

@@ -14,6 +14,11 @@ _QUANTILE95_EDGES_PE = (5.85, 7.25, 8.75, 10.3, 11.67)
 _PICTURE_LEVELS_PE = (8.0, 10.0, 12.0, 14.0, 16.0, 18.0)
 
 
+def usual_quantile95_pe(quantile95_pe: float) -> float:
+    """One value for all the pedestal charges that give the same levels."""
+    return (1.0, *_QUANTILE95_EDGES_PE)[int(np.searchsorted(_QUANTILE95_EDGES_PE, quantile95_pe, "right"))]
+
+
 def cleaning_levels(cleaning: Cleaning, pedestals: Pedestals | None) -> tuple[float, float]:
     """Picture and boundary threshold: the configured ones, or lstchain's for this noise where those are higher."""
     picture_pe = 0.0

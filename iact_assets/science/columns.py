@@ -91,6 +91,8 @@ PARAMETER_COLUMNS = {
     **_statistics("peak_time", "ns", "peak time"),
 }
 
+INDEPENDENT_ENERGY = "source_independent_energy"
+"""A further score, of a model whose reco_energy assumes a source."""
 SCORE_COLUMNS = {
     "gammaness": Column("float32", "", "Probability of a gamma, for equal numbers of gammas and hadrons"),
     "reco_energy": Column("float32", "TeV", "Reconstructed energy, if the primary is a gamma"),

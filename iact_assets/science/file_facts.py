@@ -3,7 +3,10 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypedDict
+from typing import Literal, NotRequired, TypedDict
+
+Role = Literal["train", "test"]
+"""Keeps a production for training and validation, or for test and response."""
 
 
 @dataclass(frozen=True)
@@ -103,3 +106,6 @@ class RunSummary(TypedDict):
     intensity: list[int]
     hillas_width: list[int]
     hillas_length: list[int]
+    dark_level: NotRequired[list[float] | None]
+    """The fields of a DarkLevel."""
+    pedestal_quantile95_pe: NotRequired[float | None]

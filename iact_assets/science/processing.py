@@ -9,11 +9,13 @@ from iact_assets.science.arrays import Columns, IntArray, take_rows
 from iact_assets.science.cleaning import Selection, lit_pixels, tailcuts
 from iact_assets.science.cleaning_lstchain import lstchain_cleaning
 from iact_assets.science.cleaning_settings import Cleaning
-from iact_assets.science.columns import IDENTITY_COLUMNS, PARAMETER_COLUMNS
+from iact_assets.science.columns import IDENTITY_COLUMNS, PARAMETER_COLUMNS, TEST, TRAIN
 from iact_assets.science.dead_pixels import interpolate_dead_pixels
 from iact_assets.science.events import CALIBRATION_EVENT_TYPES, SHOWER_EVENT_TYPES, EventBatch, complete_columns
+from iact_assets.science.file_facts import Role
 from iact_assets.science.identity import identify
 from iact_assets.science.images import ImageSet, empty_images, sparsify
+from iact_assets.science.labels import is_observed
 from iact_assets.science.outcomes import Outcome
 from iact_assets.science.parameters import image_parameters
 
@@ -37,6 +39,20 @@ def with_keys(batch: EventBatch) -> EventBatch:
     if IDENTITY_COLUMNS.keys() <= batch.columns.keys():
         return batch
     return replace(batch, columns=batch.columns | identify(batch.event_columns(), batch.charge_pe))
+
+
+def with_role(batch: EventBatch, role: Role | None) -> EventBatch:
+    """Moves the simulated showers to the splits that the role allows."""
+    if role is None:
+        return batch
+    batch = with_keys(batch)
+    split = batch.columns["split"].copy()
+    is_simulated = ~is_observed(batch.event_columns())
+    if role == "test":
+        split[is_simulated] = TEST
+    else:
+        split[is_simulated & (split == TEST)] = TRAIN
+    return replace(batch, columns=batch.columns | {"split": split})
 
 
 def process_batch(batch: EventBatch, cleaning: Cleaning, halo_rings: int = HALO_RINGS) -> ProcessedBatch:

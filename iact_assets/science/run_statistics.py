@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from iact_assets.science.arrays import BoolArray, FloatArray
+from iact_assets.science.arrays import BoolArray, Columns, FloatArray, IntArray
 from iact_assets.science.columns import GAMMA
+from iact_assets.science.dark_pixels import DarkLevel, dark_level
 from iact_assets.science.events import SHOWER_EVENT_TYPES, EventBatch
 from iact_assets.science.file_facts import RunSummary
 from iact_assets.science.processing import ProcessedBatch
@@ -13,6 +14,7 @@ SHAPE_BAND_PE = (200, 2000)
 """Shapes are compared in one band of intensity, so that the simulated spectrum matters little."""
 _SHAPE_EDGES_DEG = np.geomspace(0.03, 1.5, 21)
 _IMAGES_SAMPLED = 64
+_DARK_PIXELS_SAMPLED, _BATCHES_PER_DARK_LEVEL = 60_000, 16
 _NORMAL_MAD = 0.6745
 
 
@@ -24,7 +26,9 @@ class RunStatistics:
         self._telescopes: set[int] = set()
         self._noise_pe: float | None = None
         self._n_dead: int | None = None
-        self._n_pixels = 0
+        self._n_pixels = self._n_batches = 0
+        self._dark_levels: list[DarkLevel] = []
+        self._quantiles_pe: list[float] = []
 
     def add(self, batch: EventBatch, processed: ProcessedBatch) -> None:
         events, kept = processed.events, processed.kept.columns
@@ -38,14 +42,25 @@ class RunStatistics:
         self._zenith_sum += float(np.sum(90 - altitudes))
         self._telescopes.update(np.unique(events["tel_id"]).tolist())
 
-        intensity = kept["hillas_intensity"]
-        self._histograms["intensity"] += _histogram(intensity, INTENSITY_EDGES_PE)
-        compared = (intensity >= SHAPE_BAND_PE[0]) & (intensity < SHAPE_BAND_PE[1])
-        compared &= kept["true_shower_primary_id"] != GAMMA
-        for name in ("hillas_width", "hillas_length"):
-            self._histograms[name] += _histogram(kept[name][compared], _SHAPE_EDGES_DEG)
+        self._histograms["intensity"] += _histogram(kept["hillas_intensity"], INTENSITY_EDGES_PE)
+        for name, counts in shape_histograms(kept, kept["true_shower_primary_id"] != GAMMA).items():
+            self._histograms[name] += counts
         if self._noise_pe is None and batch.charge_pe is not None and not batch.already_cleaned:
             self._measure_pixels(batch, batch.charge_pe, is_shower)
+        if batch.charge_pe is not None and not batch.already_cleaned and is_shower.any():
+            self._measure_dark_level(batch, batch.charge_pe, np.flatnonzero(is_shower))
+
+    def _measure_dark_level(self, batch: EventBatch, charge_pe: FloatArray, rows: IntArray) -> None:
+        """Ever more seldom, so that it costs little and yet a flash at the file's start does not decide."""
+        self._n_batches += 1
+        if self._n_batches > 3 and self._n_batches % _BATCHES_PER_DARK_LEVEL:
+            return
+        sample = charge_pe[rows[:: 1 + len(rows) * self._n_pixels // _DARK_PIXELS_SAMPLED]]
+        dead = batch.pedestals.dead if batch.pedestals else ~sample.any(axis=0)
+        if level := dark_level(sample, batch.camera.neighbors, dead):
+            self._dark_levels.append(level)
+        if batch.pedestals:
+            self._quantiles_pe.append(batch.pedestals.quantile95_pe)
 
     def _measure_pixels(self, batch: EventBatch, charge_pe: FloatArray, is_shower: BoolArray) -> None:
         self._n_pixels = batch.camera.n_pixels
@@ -70,6 +85,8 @@ class RunStatistics:
             "rate_hz": (self._n_timed - 1) / duration_s / len(self._telescopes) if has_rate else None,
             "zenith_deg": self._zenith_sum / self._n_pointed if self._n_pointed else None,
             "pedestal_noise_pe": self._noise_pe if self._noise_pe and self._noise_pe > 0 else None,
+            "dark_level": np.median(self._dark_levels, axis=0).tolist() if self._dark_levels else None,
+            "pedestal_quantile95_pe": float(np.median(self._quantiles_pe)) if self._quantiles_pe else None,
             "n_dead_pixels": self._n_dead,
             "n_pixels": self._n_pixels,
             "n_showers": self._n_showers,
@@ -77,6 +94,14 @@ class RunStatistics:
             "hillas_width": self._histograms["hillas_width"].tolist(),
             "hillas_length": self._histograms["hillas_length"].tolist(),
         }
+
+
+def shape_histograms(images: Columns, is_wanted: BoolArray | bool = True) -> dict[str, list[int]]:
+    intensity = images["hillas_intensity"]
+    rows = (intensity >= SHAPE_BAND_PE[0]) & (intensity < SHAPE_BAND_PE[1]) & is_wanted
+    return {
+        name: _histogram(images[name][rows], _SHAPE_EDGES_DEG).tolist() for name in ("hillas_width", "hillas_length")
+    }
 
 
 def _finite(values: FloatArray) -> FloatArray:

@@ -1,17 +1,19 @@
 """Where in the camera a sample's gammas come from."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
 
 
 def is_point_like(source_deg: FloatArray) -> bool:
-    """Whether most sources, shape (n, 2), lie at a few distances from the camera's centre.
+    """Whether even a few percent of the sources, shape (n, 2), crowd at one distance from the camera's centre.
 
     A model could then learn by heart where gammas come from, so it is not told where in the camera an image lies.
     """
-    counts = np.unique(np.rint(np.linalg.norm(source_deg, axis=1) / 0.01), return_counts=True)[1]
-    return bool(np.sort(counts)[-4:].sum() > 0.5 * len(source_deg))
+    counts = np.bincount(np.rint(np.linalg.norm(source_deg, axis=1).clip(0, 180) / 0.01).astype(int))
+    around = np.median(sliding_window_view(np.pad(counts, 5), 11), axis=1)
+    return bool((counts - around > np.maximum(0.02 * len(source_deg), 5 * np.sqrt(around + 1))).any())
 
 
 def single_source(source_deg: FloatArray) -> tuple[float, float] | None:

@@ -24,6 +24,7 @@ MANIFEST = "manifest.json"
 _SQL_TYPES = {
     "string": "VARCHAR", "bool": "BOOLEAN", "timestamp": "TIMESTAMP", "float32": "FLOAT", "float64": "DOUBLE",
     "int8": "TINYINT", "int16": "SMALLINT", "int32": "INTEGER", "int64": "BIGINT", "uint16": "USMALLINT",
+    "date32": "DATE",
 }  # fmt: skip
 _ABSOLUTE_PATHS = "SELECT * REPLACE (if(path LIKE '/%', path, {root} || path) AS path) FROM {rows}"
 _FROM_STORED_ROWS = {

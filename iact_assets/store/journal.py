@@ -24,7 +24,8 @@ def lasting_part(record: Record | None) -> dict[str, Any] | None:
     lasting: Any = None
     if isinstance(record, FileRecord):
         place = {
-            name: getattr(record, name) for name in ("file_id", "path", "particle", "withdrawn", "stamp", "others")
+            name: getattr(record, name)
+            for name in ("file_id", "path", "particle", "role", "withdrawn", "stamp", "others")
         }
         lasting = place | {"refusal": record.refusal, "object": record.ingested and record.ingested.object}
     elif isinstance(record, Result) and record.is_history:

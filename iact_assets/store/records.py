@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from iact_assets.science.file_facts import FileInfo, RunSummary
+from iact_assets.science.file_facts import FileInfo, Role, RunSummary
 from iact_assets.store.objects import Inventory
 
 UNSHELVED = 0
@@ -35,7 +35,7 @@ class Ingested:
 
     digest: str
     recipe: str
-    """How it was read: the edition of the readers, a slash, and the stated particle."""
+    """How it was read: the edition of the readers, a slash, and `FileRecord.stated`."""
     info: FileInfo
     counts: dict[str, int]
     spans: list[list[int]]
@@ -88,10 +88,16 @@ class FileRecord:
     is_named: bool = False
     """The user gave this path itself, and not only its folder."""
     shelf: int = UNSHELVED
+    role: Role | None = None
 
     @property
     def key(self) -> str:
         return self.file_id
+
+    @property
+    def stated(self) -> str:
+        """What the user said of it, which decides how it is read."""
+        return f"{self.particle}/{self.role}" if self.role else str(self.particle)
 
     @property
     def locations(self) -> list[Location]:

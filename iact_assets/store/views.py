@@ -1,6 +1,13 @@
 """The SQL views, with the type, unit and meaning of each column."""
 
-from iact_assets.science.columns import EVENT_COLUMNS, IDENTITY_COLUMNS, PARAMETER_COLUMNS, SCORE_COLUMNS, Column
+from iact_assets.science.columns import (
+    EVENT_COLUMNS,
+    IDENTITY_COLUMNS,
+    INDEPENDENT_ENERGY,
+    PARAMETER_COLUMNS,
+    SCORE_COLUMNS,
+    Column,
+)
 from iact_assets.science.outcomes import OUTCOME_MEANINGS
 from iact_assets.store.analysis_views import ANALYSIS_VIEWS
 from iact_assets.store.paper_views import PAPER_VIEWS
@@ -14,6 +21,7 @@ VIEWS = {
             "path": text("Where the file is"),
             "status": text("ok, pending, refused, failed or withdrawn"),
             "error": text("Why it was refused, or failed"),
+            "role": text("train or test, if `iact run --role` gave it one"),
             "format": text("File format, recognised by content"),
             "cameras": Column("string[]", "", "Telescope types in the file"),
             "effective_focal_lengths": Column("float64[]", "m", "Used for angles, in the order of cameras"),
@@ -119,6 +127,7 @@ VIEWS = {
             **MODEL_ID,
             **CUT,
             **SCORE_COLUMNS,
+            INDEPENDENT_ENERGY: Column("float32", "TeV", "For counts and DL3, where reco_energy assumes a source"),
             "reco_alt": Column("float64", "deg", "Altitude of the reconstructed direction"),
             "reco_az": Column("float64", "deg", "Azimuth of the reconstructed direction"),
             "reco_ra": Column("float64", "deg", "Right ascension (ICRS) of the reconstructed direction"),

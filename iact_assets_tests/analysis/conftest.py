@@ -7,6 +7,7 @@ from astropy.coordinates import AltAz, EarthLocation, SkyCoord
 from astropy.time import Time
 
 from iact_assets.analysis.irfs import measure_irfs
+from iact_assets.analysis.runs import Triggers, describe_run
 from iact_assets.analysis.settings import AnalysisSettings
 from iact_assets.analysis.sky import offline_astropy
 from iact_assets.science.arrays import concatenate_rows, take_rows
@@ -37,6 +38,7 @@ class FormulaTelescope:
     def reconstruct(self, rng, energy, lon, lat, primary_id):
         n = len(energy)
         return {
+            "hillas_intensity": 1000 * energy,
             "gammaness": rng.beta(*((4, 1) if primary_id == GAMMA else (1, 2)), n),
             "reco_energy": energy * rng.lognormal(0.1, 0.25, n),
             "reco_fov_lon": rng.normal(lon, self.psf_sigma_deg, n),
@@ -59,6 +61,9 @@ class FormulaTelescope:
                 | self.reconstruct(rng, energy, place.real, place.imag, p.primary_id)
             )
         return concatenate_rows(tables)
+
+    def run_of(self, images, obs_id=1, target=source):
+        return describe_run(Triggers(obs_id, 1, ("a",), self.site, target, images))
 
     def observe(self, rng, duration_s, crab_units, index=-2.62, angle_deg=0.0, start_s=start_s, hadron_rate_hz=30):
         """All triggers of one wobble run, scored."""

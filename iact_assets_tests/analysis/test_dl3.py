@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from astropy.io import fits
@@ -8,18 +6,19 @@ from gammapy.data import DataStore
 
 from benchmarks.gammapy_fit import fit_power_law
 from iact_assets.analysis.detection import count_events
-from iact_assets.analysis.runs import describe_run, gamma_like_events
+from iact_assets.analysis.run_response import RunResponse
+from iact_assets.analysis.runs import gamma_like_events
 from iact_assets.analysis.sky import offline_astropy
-from iact_assets.exports.dl3 import distinct_obs_ids, write_indexes, write_run
+from iact_assets.exports.dl3 import write_indexes, write_run
 from iact_assets.science.file_facts import Target
 
 
 def export(folder, telescope, irfs, observed, target):
-    runs, lists = [], []
+    runs, lists, own = [], [], RunResponse(irfs.cuts, irfs.response, (0.06, 70.0))
     for number, images in enumerate(observed):
-        runs.append(describe_run((number, 1), "a", images["trigger_time"], images, telescope.site, target))
-        lists.append(gamma_like_events(images, irfs.cuts, telescope.site))
-        write_run(folder / f"{number}.fits", number, runs[-1], lists[-1], irfs.cuts, irfs.response, {"TELESCOP": "T"})
+        runs.append(telescope.run_of(images, number, target))
+        lists.append(gamma_like_events(images, irfs.cuts, runs[-1]))
+        write_run(folder / f"{number}.fits", number, runs[-1], lists[-1], own, {"TELESCOP": "T"})
     write_indexes(folder, [f"{number}.fits" for number in range(len(runs))])
     return runs, lists
 
@@ -49,4 +48,4 @@ def test_gammapy_reads_times_pointing_and_names_back(telescope, formula_irfs, rn
     assert observation.observation_live_time_duration.to_value("s") == pytest.approx(run.exposure.live_time_s)
     assert run.exposure.live_time_s == pytest.approx(60 / (1 + 30 * telescope.dead_time_s), rel=0.01)
     assert fits.getval(tmp_path / "0.fits", "OBJECT", "EVENTS").startswith("Mrk 421 \\u03b3")
-    assert distinct_obs_ids([replace(run, obs_id=number) for number in (5, 5, -1, 6)]) == [5, 7, 8, 6]
+    assert observation.aeff.meta["LO_THRES"] == 0.06

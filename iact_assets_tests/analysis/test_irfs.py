@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from astropy import units as u
 from pyirf.simulations import SimulatedEventsInfo
-from pyirf.spectral import PowerLaw
+from pyirf.spectral import IRFDOC_ELECTRON_SPECTRUM, PowerLaw
 
 from iact_assets.analysis.errors import MissingInputError
 from iact_assets.analysis.irfs import Irfs, measure_irfs
 from iact_assets.analysis.regions import signed_significance
-from iact_assets.analysis.response import shower_sums
-from iact_assets.analysis.settings import AnalysisSettings, OverlappingRegionsError, SourceSettings
+from iact_assets.analysis.response import measure_response, shower_sums
+from iact_assets.analysis.settings import AnalysisSettings, OverlappingRegionsError, SelectionSettings, SourceSettings
 from iact_assets.analysis.thrown import Sample
 from iact_assets.science.arrays import take_rows
 from iact_assets.science.columns import GAMMA, TEST, TRAIN, UNKNOWN, VALIDATION
@@ -72,7 +72,30 @@ def test_rates_are_the_true_ones(telescope, formula_irfs):
     assert table["crab_rate"].sum() == pytest.approx(crab, rel=0.04)
     protons_per_sr = np.trapezoid(9.8e-2 * energy**-2.62 * telescope.area_m2(energy, 0.85), energy) * 3600
     kept = (1 - 0.3**0.25) ** 2 * np.pi * np.radians(1.552 * telescope.psf_sigma_deg) ** 2
-    assert table["background_rate"].sum() == pytest.approx(protons_per_sr * kept, rel=0.25)
+    # Helium is about as frequent as protons.
+    assert 1.5 < (table["background_rate"] - table["electron_rate"]).sum() / (protons_per_sr * kept) < 2.6
+    electrons = IRFDOC_ELECTRON_SPECTRUM(energy * u.TeV).to_value("TeV-1 m-2 h-1 sr-1") * telescope.area_m2(
+        energy, 0.85
+    )
+    expected = np.trapezoid(electrons, energy) * 0.7 * np.pi * np.radians(1.552 * telescope.psf_sigma_deg) ** 2
+    assert table["electron_rate"].sum() == pytest.approx(expected, rel=0.1)
+
+
+def test_gammas_thrown_on_a_thin_ring_are_point_like(telescope, point_like):
+    columns, (production,) = point_like
+    ring = replace(production, viewcone_min_deg=0.5999, viewcone_max_deg=0.6001)
+    areas = [measure_irfs(columns, [p], DEFAULTS, 0.6).response.area_m2 for p in (production, ring)]
+    np.testing.assert_array_equal(*areas)
+
+
+def test_gammas_in_the_off_regions_are_taken_off_the_area(formula_irfs, point_like):
+    columns, productions = point_like
+    is_flipped = np.arange(len(columns["split"])) % 4 == 0
+    flipped = columns | {
+        f"reco_fov_{x}": np.where(is_flipped, -1, 1) * columns[f"reco_fov_{x}"] for x in ("lon", "lat")
+    }
+    before, after = (measure_response(Sample(t, productions), formula_irfs.cuts).area_m2 for t in (columns, flipped))
+    assert after.sum() / before.sum() == pytest.approx(3 / 4 - 1 / 4 / 3, abs=0.02)
 
 
 def test_a_source_at_the_sensitivity_is_just_detectable(formula_irfs):
@@ -136,6 +159,9 @@ def test_overlapping_off_regions_are_refused(point_like):
     [
         (SourceSettings, {"name": "Crab"}),
         (SourceSettings, {"ra_deg": 10.0, "dec_deg": 91.0}),
+        (SelectionSettings, {"exclude": {3: "rain"}, "admit": {3: "fine"}}),
+        (SelectionSettings, {"exclude": {3: " "}}),
+        (SelectionSettings, {"min_transparency": 60}),
         (AnalysisSettings, {"gamma_efficiency": 70}),
         (AnalysisSettings, {"wobble_offset_deg": float("nan")}),
         (AnalysisSettings, {"n_off_regions": 0}),

@@ -3,8 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from iact_assets.analysis.detection import CountedRun, Detection, count_events
-from iact_assets.analysis.runs import describe_run
+from iact_assets.analysis.detection import CountedRun, count_events
 from iact_assets.reports.figures import png_bytes
 from iact_assets.reports.source_figures import detection_figure, response_figure, sensitivity_figure
 
@@ -29,8 +28,7 @@ def test_what_was_not_measured_is_left_out(formula_irfs):
 
 def test_a_run_with_no_gamma_like_event_is_drawn(telescope, formula_irfs, rng):
     images = telescope.observe(rng, 5, 0)
-    run = describe_run((1, 1), "a", images["trigger_time"], images, telescope.site, None)
-    counted = CountedRun(run, *count_events([], telescope.source, formula_irfs.cuts))
-    detection = Detection(telescope.source, 1 / 3, (counted,))
+    run = telescope.run_of(images)
+    detection = CountedRun(run, telescope.source, 1 / 3, *count_events([], telescope.source, formula_irfs.cuts)).tally()
     assert detection.totals()["significance"] == 0
     assert png_bytes(detection_figure(detection, formula_irfs.cuts))

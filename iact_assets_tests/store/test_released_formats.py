@@ -54,7 +54,8 @@ LASTING = (
     "FROM evaluation",
     "FROM promotions",
     "FROM pseudo_labels",
-    "SELECT image_uid, model_id, round(gammaness, 3) FROM predictions",
+    # Predictions are made again, and may then differ in the last bit.
+    "SELECT model_id, image_uid % 8, bit_xor(image_uid), round(avg(gammaness), 3) FROM predictions GROUP BY ALL",
 )
 MADE_AGAIN = (
     "SELECT model_id, method, reco_energy_low, min_gammaness FROM irfs",

@@ -17,6 +17,7 @@ MAX_MOVED_SHARE = 0.6
 _SQUARED_EXCESS_NOISE = 1.2  # typical of photomultipliers
 _LIT_SIGMAS = 2.0
 """Charge this far above the dark level is taken for shower light. It is also where a pulse wins the peak search."""
+_MOST_SKEWNESS = 2.0
 _NOISE_STRETCHES = 2**16
 
 
@@ -36,7 +37,11 @@ def matched_batch(batch: EventBatch, own: Conditions, wanted: Conditions, rng: G
     # Every image takes another stretch of one row of noise, which is several times faster than drawing it all.
     added_pe = math.sqrt(max(wanted.dark_std_pe**2 - (throughput * own.dark_std_pe) ** 2, 0))
     bias_pe = wanted.dark_mean_pe - throughput * own.dark_mean_pe
-    noise_pe = rng.normal(bias_pe, added_pe, _NOISE_STRETCHES + camera.n_pixels).astype(np.float32)
+    third_moment = (
+        wanted.dark_skewness * wanted.dark_std_pe**3 - own.dark_skewness * (throughput * own.dark_std_pe) ** 3
+    )
+    unit_noise = _skewed_noise(third_moment / max(added_pe, 1e-3) ** 3, _NOISE_STRETCHES + camera.n_pixels, rng)
+    noise_pe = (bias_pe + added_pe * unit_noise).astype(np.float32)
     charge_pe = sliding_window_view(noise_pe, camera.n_pixels)[rng.integers(_NOISE_STRETCHES, size=len(batch))]
 
     moved_share = min((wanted.blur_deg / blur_for(camera, 1.0)) ** 2, MAX_MOVED_SHARE)
@@ -48,6 +53,12 @@ def matched_batch(batch: EventBatch, own: Conditions, wanted: Conditions, rng: G
         mean_pe, std_pe = (np.full(camera.n_pixels, level) for level in (wanted.dark_mean_pe, wanted.dark_std_pe))
         pedestals = Pedestals(mean_pe, std_pe, wanted.pedestal_quantile95_pe, dead)
     return replace(batch, charge_pe=charge_pe, peak_time_ns=times if times.size else None, pedestals=pedestals)
+
+
+def _skewed_noise(skewness: float, n_values: int, rng: Generator) -> FloatArray:
+    """Of mean 0 and variance 1: a gamma distribution, like the sum of a few photoelectrons."""
+    shape = 4 / np.clip(skewness, 0.02, _MOST_SKEWNESS) ** 2
+    return (rng.standard_gamma(shape, n_values) - shape) / math.sqrt(shape)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from iact_assets.learning.trees.ensembles import EFFORTS, Predictor, Sample, tuned_boosting, tuned_forest
-from iact_assets.learning.trees.features import PLACE_FEATURES, centroid_deg, feature_table, main_axis
+from iact_assets.learning.trees.features import ANGLE_FEATURES, PLACE_FEATURES, centroid_deg, feature_table, main_axis
 from iact_assets.science.arrays import Columns, FloatArray, IntArray
 from iact_assets.science.columns import GAMMA
 from iact_assets.science.labels import label_masks, trainable_tasks
@@ -24,6 +24,7 @@ def baseline_scores(
     score_rows: IntArray,
     seed: int = 0,
     effort: Literal["quick", "full"] = "quick",
+    source_dependent_energy: bool = False,
 ) -> dict[str, Columns]:
     """For each baseline, the scores of `score_rows` in every task that has enough labels.
 
@@ -41,7 +42,9 @@ def baseline_scores(
             rng.permutation(rows[labelled[task][rows]])[:most]
             for rows, most in ((train_rows, bounds.most_rows), (validation_rows, _MOST_VALIDATION_ROWS))
         )
-        hidden = PLACE_FEATURES if hides_place and task != "energy" else ()
+        hidden: tuple[str, ...] = ()
+        if hides_place and not (task == "energy" and source_dependent_energy):
+            hidden = ANGLE_FEATURES if task == "energy" else PLACE_FEATURES
         table = feature_table(columns, training)
         names = [name for name, values in table.items() if name not in hidden and _varies(values)]
         samples = [

@@ -7,6 +7,8 @@ from iact_assets.science.columns import PARAMETER_COLUMNS
 
 PLACE_FEATURES = ("hillas_fov_lon", "hillas_fov_lat", "hillas_r", "hillas_phi", "hillas_psi", "along_deg", "miss_deg")
 """Those that say where in the camera an image lies."""
+ANGLE_FEATURES = ("hillas_fov_lon", "hillas_fov_lat", "hillas_phi", "hillas_psi")
+"""Those of them that change with a turn about the camera's centre, and so tell the ON region from the OFF regions."""
 
 
 def main_axis(columns: Columns, rows: IntArray) -> FloatArray:
@@ -20,10 +22,10 @@ def centroid_deg(columns: Columns, rows: IntArray) -> FloatArray:
 
 
 def feature_table(columns: Columns, rows: IntArray) -> Columns:
-    """All PARAMETER_COLUMNS and the usual combinations of them, as float32. What is unknown or infinite is NaN."""
+    """All PARAMETER_COLUMNS, their usual combinations and the altitude, as float32. Unknown or infinite is NaN."""
     table = {
         name: np.asarray(columns[name][rows] if name in columns else np.full(len(rows), np.nan), np.float32)
-        for name in PARAMETER_COLUMNS
+        for name in (*PARAMETER_COLUMNS, "pointing_alt")
     }
     size, length, width = table["hillas_intensity"], table["hillas_length"], table["hillas_width"]
     (cos, sin), (lon, lat) = main_axis(columns, rows).T, centroid_deg(columns, rows).T

@@ -18,10 +18,11 @@ STEPS: tuple[AnyStep, ...] = (*models.STEPS, *sources.STEPS, *refinement.STEPS, 
 """In the order they run."""
 
 INGEST, UPDATE, REFINE, SUMMARISE = "ingest_files", "update_cut", "refine_cut", "summarise"
+_READ_BY_CUTS = {read.name for step in STEPS if step.is_per_cut for read in step.reads}
 JOB_STEPS = {
-    UPDATE: [step for step in STEPS if step.is_per_cut and not step.is_nightly],
+    UPDATE: [step for step in STEPS if (step.is_per_cut or step.name in _READ_BY_CUTS) and not step.is_nightly],
     REFINE: [step for step in STEPS if step.is_nightly],
-    SUMMARISE: [step for step in STEPS if not step.is_per_cut],
+    SUMMARISE: [step for step in STEPS if not (step.is_per_cut or step.name in _READ_BY_CUTS)],
 }
 BY_DAY = (UPDATE, SUMMARISE)
 BY_NIGHT = (UPDATE, REFINE, UPDATE, SUMMARISE)

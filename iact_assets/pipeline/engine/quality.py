@@ -2,24 +2,31 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from iact_assets.analysis.settings import SelectionSettings
 from iact_assets.pipeline.engine.context import FilePart
-from iact_assets.pipeline.engine.shelf_index import LEVEL_STEP, Conditions, is_run, span_of, summed, summed_bins
+from iact_assets.pipeline.engine.shelf_index import (
+    LEVEL_STEP,
+    Conditions,
+    is_run,
+    span_of,
+    summed,
+    summed_bins,
+    zenith_band,
+)
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.science.file_facts import RunSummary
 from iact_assets.store.objects import derive, fingerprint
 from iact_assets.store.views import VIEWS
 
-QUALITY_VERSION = 1
-MAX_DEAD_SHARE = 0.1
+QUALITY_VERSION = 2
 MAX_RATE_FACTOR = 2.0
-MAX_NOISE_FACTOR = 2.0
 MAX_DISTANCE = 0.4
 FLAGGED_NOISE_FACTOR = 1.25
 FLAGGED_ZENITH_DEG = 10.0
@@ -34,8 +41,10 @@ class Reference:
 
     conditions: Conditions
     shapes: dict[str, list[int]]
-    rate_hz: float | None
+    rates_hz: dict[int, float | None]
+    """By `zenith_band`."""
     noise_pe: float | None
+    selection: SelectionSettings
 
 
 class GoodRun(NamedTuple):
@@ -91,9 +100,10 @@ def quality_rows(snapshot: Snapshot, camera: str, shelf: int) -> list[dict[str, 
 def _rows(snapshot: Snapshot, camera: str, shelf: int) -> Iterator[dict[str, Any]]:
     usual, parts = _reference(snapshot, camera), snapshot.shelf(shelf).parts
     for file_id, run in {f.file_id: f.part.statistics for f in parts if f.part.camera == camera and is_run(f)}.items():
-        distances = (_distance(run[name], usual.shapes[name]) for name in ("hillas_width", "hillas_length"))
-        distance = max((found for found in distances if found is not None), default=None)
-        faults = _faults(run, usual, distance)
+        numbers = sorted(
+            usual.selection.exclude.keys() & {span[0] for span in snapshot.shelf(shelf).files[file_id].spans}
+        )
+        faults = [*(f"excluded: {usual.selection.exclude[obs_id]}" for obs_id in numbers), *_faults(run, usual)]
         yield {
             "file_id": file_id,
             "camera": camera,
@@ -102,7 +112,7 @@ def _rows(snapshot: Snapshot, camera: str, shelf: int) -> Iterator[dict[str, Any
             "flags": "; ".join(differences(run, usual.conditions)) or None,
             **{name: run[name] for name in ("rate_hz", "pedestal_noise_pe", "n_dead_pixels", "zenith_deg")},
             "intensity_spectrum": run["intensity"],
-            "distance_from_simulations": distance,
+            "distance_from_simulations": _shape_distance(run, usual.shapes),
         }
 
 
@@ -155,28 +165,42 @@ def _reference(snapshot: Snapshot, camera: str) -> Reference:
         return Reference(
             conditions,
             {name: summed_bins(share.shapes[name] for share in shares) for name in ("hillas_width", "hillas_length")},
-            _median(summed(share.rate_levels for share in shares)),
+            {
+                band: _median(summed(share.rate_levels.get(band, {}) for share in shares))
+                for band in sorted({band for share in shares for band in share.rate_levels})
+            },
             simulated_noise[1] if simulated_noise else _median(summed(share.noise_levels for share in shares)),
+            snapshot.settings.selection,
         )
 
     return snapshot.remember(("reference", camera), gather)
 
 
-def _faults(run: RunSummary, usual: Reference, distance: float | None) -> list[str]:
+def _faults(run: RunSummary, usual: Reference) -> list[str]:
     faults = []
     if not any(run["intensity"]):
         faults.append("no image survives cleaning")
-    if (run["n_dead_pixels"] or 0) > MAX_DEAD_SHARE * run["n_pixels"]:
+    if (run["n_dead_pixels"] or 0) > usual.selection.max_dead_share * run["n_pixels"]:
         faults.append(f"{run['n_dead_pixels']} of {run['n_pixels']} pixels are dead")
-    rate, usual_rate = run["rate_hz"], usual.rate_hz
+    rate, usual_rate = run["rate_hz"], usual.rates_hz.get(zenith_band(run))
     if rate and usual_rate and not 1 / MAX_RATE_FACTOR <= rate / usual_rate <= MAX_RATE_FACTOR:
-        faults.append(f"rate {rate:.4g} Hz, usually {usual_rate:.4g}")
+        faults.append(f"rate {rate:.4g} Hz, usually {usual_rate:.4g} at that zenith angle")
     noise, usual_noise = run["pedestal_noise_pe"], usual.noise_pe
-    if noise and usual_noise and noise > MAX_NOISE_FACTOR * usual_noise:
+    if noise and usual_noise and noise > usual.selection.max_noise_factor * usual_noise:
         faults.append(f"pixel noise {noise:.2f} p.e., expected {usual_noise:.2f}")
-    if distance is not None and distance > MAX_DISTANCE:
-        faults.append(f"image shapes are unlike the simulated hadrons' (distance {distance:.2f})")
-    return faults
+    return [*faults, *filter(None, [shape_fault(run, usual.shapes)])]
+
+
+def shape_fault(shapes: Mapping[str, Any], simulated: dict[str, list[int]]) -> str | None:
+    distance = _shape_distance(shapes, simulated) or 0.0
+    return (
+        f"image shapes are unlike the simulated hadrons' (distance {distance:.2f})" if distance > MAX_DISTANCE else None
+    )
+
+
+def _shape_distance(shapes: Mapping[str, Any], simulated: dict[str, list[int]]) -> float | None:
+    distances = (_distance(shapes[name], counts) for name, counts in simulated.items())
+    return max((found for found in distances if found is not None), default=None)
 
 
 def _median(levels: Counter[int]) -> float | None:

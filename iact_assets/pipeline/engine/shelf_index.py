@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from iact_assets.pipeline.engine.context import FilePart
 from iact_assets.pipeline.engine.shelves import ShelfContents, recipe_of
 from iact_assets.science.columns import GAMMA, PROTON, UNKNOWN
+from iact_assets.science.file_facts import RunSummary
 from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import Ingested
 
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 """Raise it when an index would come out otherwise."""
 LEVEL_STEP = 1.1
 """Rates and noise are counted in steps of this factor, so that their median seldom moves."""
@@ -47,7 +48,8 @@ class CameraIndex:
     shapes: dict[str, list[int]]
     """Summed over the labelled parts."""
     n_runs: int
-    rate_levels: dict[int, int]
+    rate_levels: dict[int, dict[int, int]]
+    """By `zenith_band`."""
     noise_levels: dict[int, int]
     cut_flows: dict[str, dict[str, int]]
     """By kind of file."""
@@ -124,6 +126,13 @@ def span_of(values: Iterable[float | None]) -> list[float] | None:
     return [min(known), max(known)] if known else None
 
 
+def zenith_band(run: RunSummary) -> int:
+    """The airmass grows by 15% from one to the next: they part at 30, 41, 49 and 55 deg. -1 if it is unknown."""
+    if run["zenith_deg"] is None:
+        return -1
+    return int(-math.log(max(math.cos(math.radians(run["zenith_deg"])), 0.01), 1.15))
+
+
 def is_run(found: FilePart) -> bool:
     is_only_a_copy = found.part.n_kept > 0 and found.n_images == 0
     return found.part.statistics["n_showers"] > 0 and not found.is_simulation and not is_only_a_copy
@@ -151,7 +160,7 @@ def _camera_index(shelf: ShelfContents, camera: str) -> CameraIndex:
         conditions_of(labelled),
         {name: summed_bins(summary[name] for summary in simulated) for name in ("hillas_width", "hillas_length")},
         len(runs),
-        _levels(run["rate_hz"] for run in runs),
+        {band: _levels(r["rate_hz"] for r in runs if zenith_band(r) == band) for band in set(map(zenith_band, runs))},
         _levels(run["pedestal_noise_pe"] for run in runs),
         {kind: summed(counts) for kind, counts in flows.items()},
     )

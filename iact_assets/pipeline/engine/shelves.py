@@ -19,7 +19,7 @@ Status = Literal["ok", "pending", "refused", "failed", "withdrawn"]
 
 
 def recipe_of(record: FileRecord, n_forced: int) -> str:
-    return f"{READING_VERSION}{f'.{n_forced}' if n_forced else ''}/{record.particle}"
+    return f"{READING_VERSION}{f'.{n_forced}' if n_forced else ''}/{record.stated}"
 
 
 class Usability:
@@ -31,7 +31,7 @@ class Usability:
 
     def is_in_use(self, record: FileRecord) -> bool:
         file = record.ingested
-        if file is None or file.is_damaged or record.withdrawn or file.recipe.partition("/")[2] != str(record.particle):
+        if file is None or file.is_damaged or record.withdrawn or file.recipe.partition("/")[2] != record.stated:
             return False
         return all(
             part.cleaning in (None, self._cleaning(part.camera, part.camera_name_in_file)) for part in file.parts
@@ -103,7 +103,7 @@ class ShelfContents:
     def file_row(self, record: FileRecord) -> dict[str, Any]:
         """Of the `files` view, with the path as it is stored."""
         status, error = self.usability.status_of(record)
-        row = {"file_id": record.file_id, "path": record.path, "status": status, "error": error}
+        row = {"file_id": record.file_id, "path": record.path, "role": record.role, "status": status, "error": error}
         if (file := self.files.get(record.file_id)) is None:
             return row
         lengths = sorted({(part.camera, part.effective_focal_length_m) for part in file.parts})

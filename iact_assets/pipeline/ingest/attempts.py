@@ -89,7 +89,7 @@ class Attempt:
             type_of = partial(find_or_add_type if may_add_types else known_type, layout)
 
             def make(folder: Path) -> Ingested:
-                file = process_file(type_of, settings, source, record.file_id, self.recipe, digest, folder)
+                file = process_file(type_of, settings, source, record.file_id, self.recipe, digest, folder, record.role)
                 if stamp_of(path) != stamp:
                     raise BadFileError(path, "changed")
                 return replace(file, size=stamp[0], parts=[self._as_before(file, part, folder) for part in file.parts])

@@ -13,9 +13,10 @@ from iact_assets.science.arrays import IntArray
 from iact_assets.science.camera import Camera
 from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.events import EventBatch
+from iact_assets.science.file_facts import Role
 from iact_assets.science.labels import is_observed
 from iact_assets.science.outcomes import Outcome
-from iact_assets.science.processing import ProcessedBatch, process_batch
+from iact_assets.science.processing import ProcessedBatch, process_batch, with_role
 from iact_assets.science.repeats import RepeatFilter, Spans
 from iact_assets.science.run_statistics import RunStatistics
 from iact_assets.store.event_parts import PartWriter, RosterWriter
@@ -112,6 +113,7 @@ def process_file(
     recipe: str,
     digest: Callable[[], str],
     folder: Path,
+    role: Role | None = None,
 ) -> Ingested:
     """Fills `folder`."""
     counts, repeats, spans = np.zeros(len(Outcome), np.int64), RepeatFilter(), Spans()
@@ -120,7 +122,7 @@ def process_file(
         parts, roster = _Parts(type_of, settings, file_id, folder, closing), RosterWriter(closing, folder)
         for batch in source.batches():
             part = parts.of(batch)
-            processed = repeats.apply(process_batch(batch, part.cleaning))
+            processed = repeats.apply(process_batch(with_role(batch, role), part.cleaning))
             part.add(batch, processed, folder)
             roster.add(processed.events, processed.outcome, part.number)
             spans.add(processed.events)
@@ -128,7 +130,7 @@ def process_file(
             counts += np.bincount(processed.outcome, minlength=len(Outcome))
         roster.flush()
         # The spans carry the primary, which may come from the file's name and not its content.
-        origin = (recipe.partition("/")[0], digest(), spans.as_lists())
+        origin = (recipe.partition("/")[0], digest(), spans.as_lists(), *filter(None, [role]))
         finished = [part.close(origin) for part in parts.open.values()]
     by_name = {outcome.count_column: int(counts[outcome]) for outcome in Outcome}
     info = replace(source.info, n_interpolated=int(n_interpolated))

@@ -12,6 +12,7 @@ from iact_assets.pipeline.engine.context import Context
 from iact_assets.pipeline.engine.shelves import recipe_of
 from iact_assets.pipeline.engine.snapshot import READING, Snapshot
 from iact_assets.pipeline.ingest.finding import PATIENCE, changed_paths, stamp_of
+from iact_assets.science.file_facts import Role
 from iact_assets.store.changes import Transaction, change_ledger
 from iact_assets.store.layout import Layout, StoreError
 from iact_assets.store.ledger import file_ids_at
@@ -35,8 +36,10 @@ def with_main_location(record: FileRecord, main: Location) -> FileRecord:
     return replace(record, path=main.path, stamp=main.stamp, withdrawn=main.withdrawn, others=others)
 
 
-def register(layout: Layout, paths: Iterable[Path], particle: str | None = None, restore: bool = False) -> list[str]:
-    """Returns the stored paths. Known files keep their particle unless one is given; `restore` undoes a withdrawal.
+def register(
+    layout: Layout, paths: Iterable[Path], particle: str | None = None, restore: bool = False, role: Role | None = None
+) -> list[str]:
+    """Returns the stored paths. Known files keep their particle and role unless given; `restore` undoes a withdrawal.
 
     A name that cannot be stored raises, once the others are registered.
     """
@@ -51,6 +54,8 @@ def register(layout: Layout, paths: Iterable[Path], particle: str | None = None,
             record = known or replace(new_record(change, stored), is_named=restore)
             if particle not in (None, record.particle):
                 record = replace(record, particle=particle, refusal=None)
+            if role not in (None, record.role):
+                record = replace(record, role=role)
             place = next(place for place in record.locations if place.path == stored)
             if restore and place.withdrawn:
                 record = with_main_location(record, replace(place, withdrawn=False))

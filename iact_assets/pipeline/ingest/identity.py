@@ -52,7 +52,7 @@ def join_twin(layout: Layout, change: Transaction, record: FileRecord, digest: s
     if (twin.withdrawn and not is_withdrawn) or stamp_of(layout.root / twin.path) != twin.stamp:
         joined = replace(with_main_location(joined, place), refusal=None, failure=None, n_failures=0)
     others = [replace(p, stamp=[]) if p.path in has_left else p for p in joined.others]
-    joined = replace(joined, others=others, particle=record.particle or twin.particle)
+    joined = replace(joined, others=others, particle=record.particle or twin.particle, role=record.role or twin.role)
     change.remove(record)
     change.put(joined)
     return change.file(joined.file_id)
@@ -70,7 +70,7 @@ def part_ways(layout: Layout, record: FileRecord) -> list[FileRecord]:
         change.put(record := replace(record, others=[place for place in record.others if place not in changed]))
         records = [record]
         for place in changed:
-            records.append(replace(new_record(change, place.path), particle=record.particle))
+            records.append(replace(new_record(change, place.path), particle=record.particle, role=record.role))
             change.put(records[-1])
     return records
 

@@ -13,7 +13,7 @@ from iact_assets.science.arrays import BoolArray, Columns, IntArray, take_rows
 from iact_assets.science.camera import Camera
 from iact_assets.science.events import EventBatch
 from iact_assets.science.images import ImageSet
-from iact_assets.science.processing import HALO_RINGS, process_batch
+from iact_assets.science.processing import HALO_RINGS, process_batch, with_role
 from iact_assets.science.repeats import RepeatFilter
 from iact_assets.store.cameras import telescope_type
 from iact_assets.store.duplicates import shadowed_uids
@@ -67,7 +67,7 @@ def raw_batches(context: Context, found: FilePart) -> Iterator[tuple[EventBatch,
             if batch.camera not in orders:
                 orders[batch.camera] = batch.camera.pixel_order_in(camera) if _is_of(batch, found) else None
             if (order := orders[batch.camera]) is not None and batch.charge_pe is not None:
-                yield batch, order
+                yield with_role(batch, found.record.role), order
 
 
 def cleaning_picture(context: Context, file: Ingested, part: Part) -> bytes | None:

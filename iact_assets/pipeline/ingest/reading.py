@@ -106,7 +106,7 @@ def _save(layout: Layout, outcomes: list[FileRecord], report: Callable[[FileReco
 def _saved(layout: Layout, change: Transaction, record: FileRecord) -> FileRecord:
     """Keeps what the user changed about the file meanwhile."""
     latest = change.file(record.file_id) or record
-    if (latest.particle, latest.path) != (record.particle, record.path):
+    if (latest.stated, latest.path) != (record.stated, record.path):
         return latest
     record = replace(record, withdrawn=latest.withdrawn, others=latest.others)
     # Its twin may have been read just before it, or at the same time by another worker.

@@ -24,13 +24,17 @@ def make_baselines(context: Context, tensors: Result[Tensors], edition: Edition,
 
     data, seed = TrainingData.of(context, tensors), context.settings.training.seed
     truth, entries, evaluations = data.columns(data.held_out), [], {}
-    for name, scores in baseline_scores(data.images.columns, data.train, data.validation, data.held_out, seed).items():
+    rows, assumes_source = (
+        (data.train, data.validation, data.held_out),
+        context.settings.training.source_dependent_energy,
+    )
+    for name, scores in baseline_scores(data.images.columns, *rows, seed, "quick", assumes_source).items():
         np.savez(scores_file(folder, name), allow_pickle=False, **scores)
         entry = model_record(
             tensors,
             tensors.summary.provenance,
             name,
-            (seed, *edition),
+            (seed, *[True] * assumes_source, *edition),
             kind="baseline",
             architecture=name,
             tasks=tensors.summary.baseline_tasks,

@@ -24,7 +24,9 @@ def evaluate_model(
 
     data = TrainingData.of(context, tensors)
     held_out = data.with_pixels(data.held_out)
-    scores = load_model(context.folder_of(record)).predict(data.images, held_out)
+    scores = load_model(
+        context.folder_of(record), assumes_source=context.settings.training.source_dependent_energy
+    ).predict(data.images, held_out)
     write_view_rows(folder, "evaluation", rows := evaluation_rows(record, data.columns(held_out), scores))
     compared = {"network": rows}
     if baseline:

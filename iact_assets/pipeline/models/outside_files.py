@@ -67,7 +67,9 @@ def predict_files(
         if order is None or (record := champions.get(known.name)) is None:
             return None
         if record.model_id not in models:
-            models[record.model_id] = load_model(snapshot.folder_of(record))
+            models[record.model_id] = load_model(
+                snapshot.folder_of(record), assumes_source=snapshot.settings.training.source_dependent_energy
+            )
         usual = snapshot.settings.cleaning_for(known.name, camera.name)
         return _Scorer(
             record, models[record.model_id], Cleaning(**record.cleaning) if record.cleaning else usual, order

@@ -25,7 +25,10 @@ _GAMMANESS_BINS = 20
 
 
 def predict_part(context: Context, champion: ModelRecord, found: FilePart, folder: Path) -> PartPredictions:
-    model, counts = _loaded(context.folder_of(champion)), np.zeros(_GAMMANESS_BINS, np.int64)
+    model, counts = (
+        loaded(context.folder_of(champion), context.settings.training.source_dependent_energy),
+        np.zeros(_GAMMANESS_BINS, np.int64),
+    )
 
     def batches() -> Iterator[dict[str, Any]]:
         for images in image_sets(context, found, model.halo_rings, champion.intensity_cut):
@@ -57,10 +60,10 @@ def overview(results: list[Result[ShelfPredictions]]) -> dict[str, object]:
 
 
 @lru_cache(maxsize=1)
-def _loaded(folder: Path) -> Model:
+def loaded(folder: Path, assumes_source: bool) -> Model:
     from iact_assets.learning.model import load_model
 
-    return load_model(folder)
+    return load_model(folder, assumes_source=assumes_source)
 
 
 def prediction_columns(

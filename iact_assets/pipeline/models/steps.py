@@ -88,7 +88,8 @@ CHECKPOINT = Step(
 
 
 def _plan_baseline(snapshot: Snapshot, cut: int) -> Plan[Summary]:
-    seed = snapshot.settings.training.seed
+    settings = snapshot.settings.training
+    choices = settings.seed, *[True] * settings.source_dependent_energy
 
     def prepare(tensors: Result[Tensors]) -> Work[Summary]:
         from iact_assets.pipeline.models.baseline import make_baselines
@@ -96,7 +97,7 @@ def _plan_baseline(snapshot: Snapshot, cut: int) -> Plan[Summary]:
         return partial(make_baselines, snapshot.context, tensors, BASELINE.edition(snapshot, cut))
 
     return [
-        Task(scope, (tensors.summary.provenance.data_fingerprint, seed), partial(prepare, tensors))
+        Task(scope, (tensors.summary.provenance.data_fingerprint, *choices), partial(prepare, tensors))
         for scope, tensors in snapshot.results(TENSORS, cut).items()
         if tensors.summary.baseline_tasks
     ]
@@ -199,6 +200,8 @@ def has_images_to_score(share: CameraIndex, cut: int) -> bool:
 
 
 def _plan_predictions(snapshot: Snapshot, cut: int) -> Plan[ShelfPredictions, PartPredictions]:
+    assumes_source = snapshot.settings.training.source_dependent_energy
+
     def prepare(champion: ModelRecord, found: FilePart) -> Work[PartPredictions]:
         from iact_assets.pipeline.models.predictions import predict_part
 
@@ -206,7 +209,12 @@ def _plan_predictions(snapshot: Snapshot, cut: int) -> Plan[ShelfPredictions, Pa
 
     def pieces(champion: ModelRecord, shelf: int) -> list[Task[PartPredictions]]:
         return [
-            Task(scope_of(found), (champion.model_id, found.inputs), partial(prepare, champion, found), found.key)
+            Task(
+                scope_of(found),
+                (champion.model_id, found.inputs, assumes_source),
+                partial(prepare, champion, found),
+                found.key,
+            )
             for found in snapshot.shelf(shelf).parts_of(champion.camera)
             if found.part.has_images and found.brightest_pe >= cut and champion.suits(found.part.cleaning)
         ]
@@ -217,7 +225,7 @@ def _plan_predictions(snapshot: Snapshot, cut: int) -> Plan[ShelfPredictions, Pa
     return [
         ShelfTask(
             Scope(champion.camera, shelf),
-            (champion.model_id, share.content),
+            (champion.model_id, share.content, assumes_source),
             partial(pieces, champion, shelf),
             partial(gather, champion.model_id, share.content),
         )

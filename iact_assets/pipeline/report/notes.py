@@ -25,7 +25,7 @@ def step_notes(snapshot: Snapshot, steps: Iterable[Step[Any, Any]]) -> list[tupl
     for step in steps:
         for cut in snapshot.settings.cuts:
             by_camera = defaultdict(list)
-            for scope, result in snapshot.results(step, cut).items():
+            for scope, result in snapshot.results(step, step.cut_key(cut)).items():
                 by_camera[scope.camera or scope.name].append(result)
             for camera, results in by_camera.items():
                 for note in step.notes(results):

@@ -11,6 +11,7 @@ from iact_assets.pipeline.engine.step import Step
 from iact_assets.pipeline.models.steps import EVALUATION, LATENT_SPACE
 from iact_assets.pipeline.refinement.steps import REFINED_CHAMPION
 from iact_assets.pipeline.report.notes import step_notes
+from iact_assets.pipeline.sources.run_steps import OBSERVATIONS
 from iact_assets.pipeline.sources.steps import DETECTION, DL3, IRFS
 from iact_assets.pipeline.sources.summaries import Detected
 from iact_assets.reports.headlines import HEADLINE_QUERY, HEADLINES
@@ -47,7 +48,7 @@ class CameraReport:
         totals = [(result, source) for result in results for source in result.summary.sources]
         if not totals:
             needs = "A detection needs observed runs with times, pointing and a source, and a champion with cuts."
-            return Section(title, notes=[needs, *self._notes(IRFS, DETECTION)])
+            return Section(title, notes=[needs, *self._notes(IRFS, OBSERVATIONS, DETECTION)])
         simulated = any(source.from_our_simulator for _, source in totals)
         pictures = [
             self._picture(
@@ -77,13 +78,13 @@ class CameraReport:
             simulated,
         )
         blocks: list[Table | Picture] = [*pictures, by_cut, self._run_table(totals[0][0], simulated)]
-        return Section(title, blocks, self._notes(DETECTION, DL3))
+        return Section(title, blocks, self._notes(OBSERVATIONS, DETECTION, DL3))
 
     def sensitivity(self) -> Section:
         captions = {
             "sensitivity.png": "The faintest flux that gives 5 sigma, 10 events and 5% of the background in each bin, "
-            "against protons only. Error bars come from the size of the simulations; open points rest on fewer than "
-            f"{FEW_PROTONS} protons, and bins with none are left out.",
+            "against protons, helium and electrons. Error bars come from the size of the simulations; open "
+            f"points rest on fewer than {FEW_PROTONS} protons, and bins with none are left out.",
             "response.png": "Cuts chosen on validation gammas, and the response measured on test gammas.",
         }
         pictures = self._pictures(IRFS, captions)

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from iact_assets.analysis.detection import CountedRun, count_events
+from iact_assets.analysis.errors import MissingInputError
 from iact_assets.analysis.runs import Run
 from iact_assets.analysis.selection import Cuts
 from iact_assets.analysis.settings import touching_radius_deg
 from iact_assets.analysis.tally import Tally
 from iact_assets.pipeline.engine.context import Context
 from iact_assets.pipeline.ingest.images import camera_of
-from iact_assets.pipeline.models.scored_parts import ScoredPart
 from iact_assets.pipeline.sources.bundles import Bundle
-from iact_assets.pipeline.sources.observed_runs import ObservedRun, observed_runs
+from iact_assets.pipeline.sources.observed_runs import ObservedRun
 from iact_assets.pipeline.sources.summaries import Counts, Detected, RunCounts, SourceTotals, joined, omission_notes
 from iact_assets.science.arrays import Columns
 from iact_assets.science.file_facts import Target
@@ -27,24 +27,24 @@ _Tallies = dict[Target, tuple[Tally, bool]]
 """Each with whether any of its runs is from our simulator."""
 
 
-def count_run(
-    context: Context, bundle: Bundle, obs_id: int, parts: list[ScoredPart], refined_on: set[str], folder: Path
-) -> RunCounts:
-    stated, cuts = context.settings.source, bundle.irfs(context).cuts
-    runs, omitted, objects = observed_runs(context, obs_id, parts)
-    radius_deg, counted = field_radius_deg(camera_of(context, bundle.model.camera)), []
+def count_run(context: Context, runs: list[ObservedRun], refined_on: set[str], folder: Path) -> RunCounts:
+    """Of the runs under one number. Where the simulations give a run no cuts of its own, it gets the bundle's."""
+    bundle, counted, omitted, objects, gone = runs[0].bundle, [], [], [], list[str]()
+    radius_deg = field_radius_deg(camera_of(context, bundle.model.camera))
     for observed in runs:
-        source = observed.run.target
-        if stated.ra_deg is not None and stated.dec_deg is not None:
-            source = Target(stated.name, stated.ra_deg, stated.dec_deg)
-        if source is None:
-            omitted.append({"the file names no target; give ra_deg and dec_deg in [source]": (1, observed.name())})
-        elif obstacle := _obstacle(observed.run, source, cuts, radius_deg):
-            omitted.append({obstacle: (1, observed.name())})
-        else:
-            counted.append((_count(context, observed, source, cuts, refined_on), observed.from_our_simulator))
+        measured = observed.observation.measured
+        try:
+            if measured.source is None:
+                raise MissingInputError("the file names no target; give ra_deg and dec_deg in [source]")
+            response, kept = observed.response(context, gone)
+            objects += kept
+            cuts = response.cuts if response else bundle.irfs(context).cuts
+            _refuse_obstacles(observed.run, measured.source, cuts, radius_deg)
+            counted.append((_count(context, observed, measured.source, cuts, refined_on), measured.from_our_simulator))
+        except MissingInputError as missing:
+            omitted.append({str(missing): (1, observed.observation.name)})
     counts = _written(_summed([(run.tally(), is_ours) for run, is_ours in counted]), bundle, folder)
-    counts = replace(counts, omitted=joined(omitted), uses=objects)
+    counts = replace(counts, omitted=joined(omitted), gone=gone, uses=sorted({*objects}))
     return RunCounts(**vars(counts), rows=[run.row() for run, _ in counted])
 
 
@@ -99,16 +99,15 @@ def _read(context: Context, results: Sequence[Result[Any]]) -> list[tuple[Tally,
     ]
 
 
-def _obstacle(run: Run, source: Target, cuts: Cuts, field_radius_deg: float) -> str | None:
+def _refuse_obstacles(run: Run, source: Target, cuts: Cuts, field_radius_deg: float) -> None:
     offset_deg, theta_deg = run.offset_from(source.ra_deg, source.dec_deg), float(cuts.max_theta_deg.max())
     if offset_deg - run.pointing_drift_deg > field_radius_deg:
-        return f"{source.name} is outside the field of view"
+        raise MissingInputError(f"{source.name} is outside the field of view")
     if theta_deg > touching_radius_deg(cuts.n_off_regions, offset_deg + run.pointing_drift_deg):
-        return (
+        raise MissingInputError(
             f"{cuts.n_off_regions} OFF regions of {theta_deg:.2f} deg overlap at an offset of {offset_deg:.2f} deg; "
             "set wobble_offset_deg or lower n_off_regions in [analysis]"
         )
-    return None
 
 
 def _count(context: Context, observed: ObservedRun, source: Target, cuts: Cuts, refined_on: set[str]) -> CountedRun:

@@ -6,10 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.engine.step import Step
 from iact_assets.pipeline.models.scored_parts import ScoredPart, scored_parts
-from iact_assets.pipeline.sources.steps import DL3, IRFS, dl3_notes
+from iact_assets.pipeline.sources.run_steps import OBSERVATIONS
+from iact_assets.pipeline.sources.steps import DL3, IRFS
+from iact_assets.store.cameras import telescope_types
 from iact_assets.store.layout import StoreError
 from iact_assets.store.records import ModelRecord
 
@@ -27,6 +31,9 @@ def export_dl2(snapshot: Snapshot, cut: int, out: Path) -> Iterator[tuple[Path, 
     if not jobs:
         raise StoreError(f"There are no predictions above {cut} p.e. to export. `iact status` says what is lacking.")
     out.mkdir(parents=True, exist_ok=True)
+    for path in set(out.glob("*.dl2.h5")).difference(path for path, _, _ in jobs):
+        if snapshot.ledger.file(path.name.partition(".")[0]):
+            path.unlink()
     for path, champion, parts in jobs:
         with _appearing_whole(path) as partial:
             is_renumbered = _write_dl2(snapshot, champion, parts, partial)
@@ -42,22 +49,36 @@ def export_dl3(snapshot: Snapshot, cut: int, out: Path) -> dict[Path, int]:
         for piece in snapshot.pieces(DL3, cut, scope).values():
             for name in sorted(name for name in piece.files if name.endswith(".fits")):
                 runs[scope.camera][name] = snapshot.folder_of(piece) / name
+    folders = {camera: out / camera if len(runs) > 1 else out for camera in runs}
+    wanted = {folders[camera] / name for camera, files in runs.items() for name in files}
+    for folder in (out, *(out / camera for camera in telescope_types(snapshot.layout))):
+        _remove_stale_runs(folder, wanted)
     if not runs:
-        causes = [*IRFS.notes(list(snapshot.results(IRFS, cut).values())), *dl3_notes(list(results.values()))]
+        steps: tuple[Step[Any, Any], ...] = IRFS, OBSERVATIONS, DL3
+        causes = [note for step in steps for note in step.notes([*snapshot.results(step, step.cut_key(cut)).values()])]
         raise StoreError(
             f"There is no DL3 above {cut} p.e.: it needs observed runs with times and pointing, a champion, and "
             "simulated gammas with thrown counts." + "".join(f"\n{cause}" for cause in causes)
         )
     written = {}
     for camera, files in runs.items():
-        folder = out / camera if len(runs) > 1 else out
-        folder.mkdir(parents=True, exist_ok=True)
+        (folder := folders[camera]).mkdir(parents=True, exist_ok=True)
         for name, stored in files.items():
             with _appearing_whole(folder / name) as partial:
                 shutil.copyfile(stored, partial)
         write_indexes(folder, list(files))
         written[folder] = len(files)
     return written
+
+
+def _remove_stale_runs(folder: Path, wanted: set[Path]) -> None:
+    """Those of an earlier export, with the indexes that list them. Other files stay."""
+    from iact_assets.exports.dl3 import INDEX_FILES, is_ours
+
+    for path in folder.glob("dl3_*.fits"):
+        if path not in wanted and path.stem.removeprefix("dl3_").isdecimal() and is_ours(path):
+            for stale in (*(folder / name for name in INDEX_FILES), path):
+                stale.unlink(missing_ok=True)
 
 
 def _write_dl2(snapshot: Snapshot, champion: ModelRecord, parts: list[ScoredPart], path: Path) -> bool:

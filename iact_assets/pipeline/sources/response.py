@@ -11,13 +11,13 @@ from iact_assets.pipeline.ingest.images import camera_of
 from iact_assets.pipeline.models.scored_parts import ScoredPart
 from iact_assets.pipeline.models.summaries import Tensors
 from iact_assets.pipeline.sources.bundles import NETWORK, bundle_keys, irfs_file
+from iact_assets.pipeline.sources.library import SimulationFiles
 from iact_assets.pipeline.sources.simulated_events import held_out_events, with_baseline_scores
 from iact_assets.pipeline.sources.summaries import Response
 from iact_assets.reports.figures import png_bytes
 from iact_assets.reports.source_figures import DPI, response_figure, sensitivity_figure
 from iact_assets.science.arrays import Columns
 from iact_assets.science.columns import PROTON, TEST
-from iact_assets.science.file_facts import Production
 from iact_assets.simulation.telescopes import field_radius_deg
 from iact_assets.store.records import ModelRecord, Result, Summary
 from iact_assets.store.tables import write_view_columns
@@ -27,7 +27,7 @@ def measure_response(
     context: Context,
     champion: ModelRecord,
     parts: list[ScoredPart],
-    untriggered: list[Production],
+    simulations: SimulationFiles,
     tensors: Result[Tensors] | None,
     baseline: Result[Summary] | None,
     inputs: object,
@@ -44,7 +44,8 @@ def measure_response(
         shown={"bundle": bundle_id, "model": champion.model_id},
     )
     wobble_offset_deg = settings.wobble_offset_for(camera, field_radius_deg(camera_of(context, camera)))
-    events, productions = held_out_events(context, parts, untriggered)
+    held_out = held_out_events(context, parts, simulations.untriggered)
+    events, productions, keys = held_out.events, held_out.productions, keys | {"zenith": held_out.zenith_deg}
     try:
         measured = {NETWORK: measure_irfs(events, productions, settings, wobble_offset_deg)}
     except MissingInputError as missing:
@@ -58,7 +59,11 @@ def measure_response(
                 notes.append(f"{method}: {missing}")
     _write(folder, measured, {method: keys | {"method": method, "model_id": model_ids[method]} for method in measured})
     _draw(folder, measured, settings.sensitivity_hours)
-    return replace(summary, has_cuts=True, notes=notes, cut_flow=_cut_flow(events, measured[NETWORK]))
+    simulations.library(context)
+    cut_flow = _cut_flow(events, measured[NETWORK])
+    return replace(
+        summary, has_cuts=True, notes=notes, cut_flow=cut_flow, library=simulations.name, uses=[simulations.name]
+    )
 
 
 def _write(folder: Path, measured: dict[str, Irfs], keys: dict[str, dict[str, Any]]) -> None:

@@ -4,18 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iact_assets.pipeline.engine.shelves import by_content
 from iact_assets.pipeline.engine.snapshot import Snapshot
 from iact_assets.pipeline.engine.step import HILLAS_FEATURES, Plan, ShelfTask, Step, Task, Work, kept
-from iact_assets.pipeline.models.scored_parts import ScoredPart, scored_parts
+from iact_assets.pipeline.models.scored_parts import scored_parts
 from iact_assets.pipeline.models.steps import BASELINE, CHAMPION, PREDICTIONS, TENSORS, has_images_to_score, is_scored
+from iact_assets.pipeline.sources.attempts import as_attempt, next_attempt
 from iact_assets.pipeline.sources.bundles import Bundle
+from iact_assets.pipeline.sources.run_steps import MEASURED_RUNS, OBSERVATIONS, simulation_files, simulations_key
 from iact_assets.pipeline.sources.summaries import (
     Counts,
     Detected,
     EventLists,
+    Judged,
+    Matched,
     Response,
     RunCounts,
     SourceTotals,
@@ -25,6 +29,9 @@ from iact_assets.pipeline.sources.summaries import (
 from iact_assets.store.objects import fingerprint
 from iact_assets.store.records import ModelRecord, Result, Scope, Summary
 
+if TYPE_CHECKING:
+    from iact_assets.pipeline.sources.observed_runs import ObservedRun
+
 
 def _plan_irfs(snapshot: Snapshot, cut: int) -> Plan[Response]:
     def prepare(champion: ModelRecord, shelves: list[int], inputs: object) -> Work[Response]:
@@ -32,11 +39,9 @@ def _plan_irfs(snapshot: Snapshot, cut: int) -> Plan[Response]:
 
         parts = [s for shelf in shelves for s in scored_parts(snapshot, champion, shelf) if s.found.is_simulation]
         parts.sort(key=lambda scored: by_content(scored.found))
-        empty = (snapshot.shelf(index.number) for index in snapshot.indexes if index.untriggered)
-        untriggered = [p for shelf in empty for f in shelf.files.values() if not f.parts for p in f.info.productions]
         tensors, baseline = snapshot.result(TENSORS, cut, champion.camera), _baseline(snapshot, champion.camera, cut)
         bundle_id = fingerprint(champion.camera, inputs, *IRFS.edition(snapshot, cut))
-        arguments = champion, parts, untriggered, tensors, baseline, inputs, bundle_id
+        arguments = champion, parts, simulation_files(snapshot, champion.camera), tensors, baseline, inputs, bundle_id
         return partial(measure_response, snapshot.context, *arguments)
 
     tasks: Plan[Response] = []
@@ -54,11 +59,8 @@ def _plan_irfs(snapshot: Snapshot, cut: int) -> Plan[Response]:
                 tasks += kept(last)
                 continue
         elif has_scores:
-            untriggered = sorted(digest for index in snapshot.indexes for digest in index.untriggered)
             baseline = _baseline(snapshot, camera, cut)
-            data = fingerprint(
-                sum(s.simulated for s in shares.values()), untriggered, baseline and baseline.fingerprint
-            )
+            data = fingerprint(simulations_key(snapshot, camera), baseline and baseline.fingerprint)
             inputs = [champion.model_id, asdict(snapshot.settings.analysis), data]
         else:
             continue
@@ -78,12 +80,13 @@ def _baseline(snapshot: Snapshot, camera: str, cut: int) -> Result[Summary] | No
 IRFS = Step(
     "irfs",
     "analysis",
-    "Gammaness and theta cuts from validation gammas; effective area, energy dispersion, resolutions and sensitivity "
-    "from test events, for the champion and the Hillas baselines. A pinned champion keeps the ones it has.",
+    "Cuts, effective area, energy dispersion, resolutions and sensitivity at one simulated zenith angle, for the "
+    "champion and the Hillas baselines; and the simulations for each run's own response. A pinned champion keeps them.",
     Response,
     reads=(HILLAS_FEATURES, TENSORS, BASELINE, CHAMPION, PREDICTIONS),
     plan=_plan_irfs,
     needs="a champion's predictions for simulated gammas",
+    version=2,
     views=("irfs", "effective_area"),
 )
 
@@ -96,74 +99,85 @@ def bundles(snapshot: Snapshot, cut: int) -> list[Bundle]:
         if (result := snapshot.result(IRFS, cut, champion.camera))
         and result.summary.model_id == champion.model_id
         and result.summary.has_cuts
+        and result.summary.library in result.uses
     ]
 
 
-def _plan_runs[S, P](
+def _plan_runs[S: Matched, P](
     step: Step[Any, Any],
     snapshot: Snapshot,
     cut: int,
-    settings: object,
-    prepare: Callable[[Bundle, int, list[ScoredPart]], Work[P]],
+    prepare: Callable[[list[ObservedRun]], Work[P]],
     gather: Callable[[Bundle, list[Result[P]]], Work[S]],
 ) -> Plan[S, P]:
-    """A task for each shelf of observed runs, with a piece for each run number."""
+    """A task for each shelf of observed runs, with a piece for each number under which a run is used."""
 
-    def pieces(bundle: Bundle, shelf: int, common: str) -> list[Task[P]]:
-        by_run = defaultdict(list)
-        for scored in scored_parts(snapshot, bundle.model, shelf):
-            if scored.found.n_images and scored.found.part.brightest_observed_pe >= 0:
-                for obs_id in {span[0] for span in scored.found.file.spans}:
-                    by_run[obs_id].append(scored)
+    def pieces(bundle: Bundle, judged: Result[Judged], common: object) -> list[Task[P]]:
+        from iact_assets.pipeline.sources.judging import used_observations
+        from iact_assets.pipeline.sources.observed_runs import ObservedRun
+
+        by_file, by_run, camera = defaultdict(list), defaultdict(list), bundle.model.camera
+        for scored in scored_parts(snapshot, bundle.model, judged.scope.shelf):
+            by_file[scored.found.file_id].append(scored)
+        for found in used_observations(snapshot, judged):
+            parts = [scored for file_id in found.measured.file_ids for scored in by_file[file_id]]
+            by_run[found.measured.obs_id].append(
+                ObservedRun(found, parts, bundle, simulation_files(snapshot, camera).parts)
+            )
         return [
             Task(
-                Scope(bundle.model.camera, name=str(obs_id)),
-                (common, [scored.inputs for scored in parts]),
-                partial(prepare, bundle, obs_id, parts),
+                Scope(camera, name=str(obs_id)),
+                (common, [(own.observation.outcome, [scored.inputs for scored in own.parts]) for own in runs]),
+                partial(prepare, runs),
             )
-            for obs_id, parts in sorted(by_run.items())
+            for obs_id, runs in sorted(by_run.items())
         ]
+
+    def gathered(bundle: Bundle, attempt: int, results: list[Result[P]]) -> Work[S]:
+        return as_attempt(gather(bundle, results), attempt, results)
 
     tasks: Plan[S, P] = []
     for bundle in bundles(snapshot, cut):
-        camera, common = bundle.model.camera, fingerprint(bundle.keys, settings)
+        camera, basis = bundle.model.camera, fingerprint(bundle.keys, snapshot.settings.selection.max_node_gap_deg)
         for shelf, share in snapshot.shares(camera).items():
-            if share.brightest_observed_pe < 0 or not any(map(bundle.model.suits, share.cleanings)):
+            judged = snapshot.result(OBSERVATIONS, None, camera, shelf)
+            if judged is None or not any(map(bundle.model.suits, share.cleanings)):
                 continue
-            if is_scored(snapshot, bundle.model, shelf):
-                work = partial(pieces, bundle, shelf, common), partial(gather, bundle)
-                tasks.append(ShelfTask(Scope(camera, shelf), (common, share.content), *work))
+            last = snapshot.result(step, cut, camera, shelf)
+            if judged.is_whole and judged.summary.content == share.content and is_scored(snapshot, bundle.model, shelf):
+                common = basis, (attempt := next_attempt(snapshot, last))
+                work = partial(pieces, bundle, judged, common), partial(gathered, bundle, attempt)
+                tasks.append(ShelfTask(Scope(camera, shelf), (common, judged.object), *work))
             else:
-                tasks += kept(snapshot.result(step, cut, camera, shelf))
+                tasks += kept(last)
     return tasks
 
 
 def _plan_counts(snapshot: Snapshot, cut: int) -> Plan[Counts, RunCounts]:
-    def prepare(bundle: Bundle, obs_id: int, parts: list[ScoredPart]) -> Work[RunCounts]:
+    def prepare(runs: list[ObservedRun]) -> Work[RunCounts]:
         from iact_assets.pipeline.sources.counting import count_run
 
-        learnt = snapshot.remember(
-            ("learnt", bundle.model.model_id), lambda: snapshot.registry.refined_on(bundle.model)
-        )
-        refined_on = learnt.intersection(scored.found.file_id for scored in parts)
-        return partial(count_run, snapshot.context, bundle, obs_id, parts, refined_on)
+        model = runs[0].bundle.model
+        learnt = snapshot.remember(("learnt", model.model_id), lambda: snapshot.registry.refined_on(model))
+        refined_on = learnt.intersection(file_id for observed in runs for file_id in observed.run.file_ids)
+        return partial(count_run, snapshot.context, runs, refined_on)
 
     def gather(bundle: Bundle, runs: list[Result[RunCounts]]) -> Work[Counts]:
         from iact_assets.pipeline.sources.counting import count_shelf
 
         return partial(count_shelf, snapshot.context, bundle, runs)
 
-    return _plan_runs(RUN_COUNTS, snapshot, cut, snapshot.settings.source, prepare, gather)
+    return _plan_runs(RUN_COUNTS, snapshot, cut, prepare, gather)
 
 
 RUN_COUNTS = Step(
     "run_counts",
     "analysis",
-    "Each observed run's live time, and its events around the source and in reflected OFF regions. The source is that "
-    "of iact.toml, or else the run's own target.",
+    "Each used run's events around its source and in reflected OFF regions, after cuts made for its own sky.",
     Counts,
-    reads=(HILLAS_FEATURES, CHAMPION, PREDICTIONS, IRFS),
+    reads=(HILLAS_FEATURES, CHAMPION, PREDICTIONS, IRFS, MEASURED_RUNS, OBSERVATIONS),
     plan=_plan_counts,
+    version=2,
     needs="observed runs, and cuts from irfs",
     piece=RunCounts,
     overview=lambda results: {"shelves of runs": len(results)},
@@ -207,15 +221,15 @@ def detections(snapshot: Snapshot) -> list[SourceTotals]:
 
 
 def _plan_dl3(snapshot: Snapshot, cut: int) -> Plan[EventLists, EventLists]:
-    def prepare(bundle: Bundle, obs_id: int, parts: list[ScoredPart]) -> Work[EventLists]:
+    def prepare(runs: list[ObservedRun]) -> Work[EventLists]:
         from iact_assets.pipeline.sources.event_lists import write_event_lists
 
-        return partial(write_event_lists, snapshot.context, bundle, obs_id, parts)
+        return partial(write_event_lists, snapshot.context, runs)
 
     def gather(bundle: Bundle, runs: list[Result[EventLists]]) -> Work[EventLists]:
         return partial(_sum_event_lists, [result.summary for result in runs])
 
-    return _plan_runs(DL3, snapshot, cut, None, prepare, gather)
+    return _plan_runs(DL3, snapshot, cut, prepare, gather)
 
 
 def _sum_event_lists(lists: list[EventLists], folder: object = None) -> EventLists:
@@ -223,13 +237,11 @@ def _sum_event_lists(lists: list[EventLists], folder: object = None) -> EventLis
         n_runs=sum(some.n_runs for some in lists),
         n_events=sum(some.n_events for some in lists),
         omitted=joined([some.omitted for some in lists]),
-        doubted=joined([some.doubted for some in lists]),
     )
 
 
 def dl3_notes(results: list[Result[EventLists]]) -> list[str]:
-    total = _sum_event_lists([result.summary for result in results])
-    return omission_notes("no DL3", [total.omitted]) + omission_notes("fluxes will be biased", [total.doubted])
+    return omission_notes("no DL3", [result.summary.omitted for result in results])
 
 
 def _dl3_overview(results: list[Result[EventLists]]) -> dict[str, object]:
@@ -245,14 +257,15 @@ def _dl3_overview(results: list[Result[EventLists]]) -> dict[str, object]:
 DL3 = Step(
     "dl3",
     "analysis",
-    "For each observed run, its gamma-like events with point-like IRFs, in the GADF format that Gammapy reads.",
+    "For each used run, its gamma-like events with its own point-like IRFs, in the GADF format that Gammapy reads.",
     EventLists,
-    reads=(HILLAS_FEATURES, CHAMPION, PREDICTIONS, IRFS),
+    reads=(HILLAS_FEATURES, CHAMPION, PREDICTIONS, IRFS, OBSERVATIONS),
     plan=_plan_dl3,
+    version=2,
     needs="observed runs, and cuts from irfs",
     piece=EventLists,
     overview=_dl3_overview,
     notes=dl3_notes,
 )
 
-STEPS: tuple[Step[Any, Any], ...] = (IRFS, RUN_COUNTS, DETECTION, DL3)
+STEPS: tuple[Step[Any, Any], ...] = (MEASURED_RUNS, OBSERVATIONS, IRFS, RUN_COUNTS, DETECTION, DL3)

@@ -3,11 +3,51 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from iact_assets.analysis.clear_sky import Witnesses
 from iact_assets.science.file_facts import Target
 from iact_assets.store.records import Summary
 
 Omitted = dict[str, tuple[int, str]]
 """For each cause: how many files or runs it left out, and the name of the first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matched(Summary):
+    """Of work that may need the simulations' input files."""
+
+    gone: list[str] = field(default_factory=list)
+    """The file_id of some that were not there."""
+    attempt: int = 0
+    """Of a shelf: how often it was made again because one had come back."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured(Matched):
+    """Of one run number."""
+
+    runs: list[dict[str, Any]]
+    """Each is a MeasuredRun, which is slow to import."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasuredShelf(Matched):
+    """The object that it uses is the library of simulations."""
+
+    content: str
+    """Of the camera's share of the shelf, as it was measured."""
+    n_runs: int
+    witnesses: Witnesses
+    has_protons: bool
+    tel_ids: list[int]
+    span_s: tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged(Summary):
+    content: str
+    n_runs: int
+    n_used: int
+    omitted: Omitted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,11 +58,13 @@ class Response(Summary):
     settings: dict[str, Any]
     from_our_simulator: bool
     has_cuts: bool
+    library: str = ""
+    """The object that lists the simulations from which each run's response is made."""
     cut_flow: dict[str, list[int | None]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Counts(Summary):
+class Counts(Matched):
     """Of a run or a shelf. The folder has a tally for each source, in this order."""
 
     bundle_id: str = ""
@@ -76,13 +118,12 @@ class Detected(Summary):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EventLists(Summary):
+class EventLists(Matched):
     """Of a run or a shelf. A run's folder has its FITS files."""
 
     n_runs: int = 0
     n_events: int = 0
     omitted: Omitted = field(default_factory=dict)
-    doubted: Omitted = field(default_factory=dict)
 
 
 def joined(omissions: list[Omitted]) -> Omitted:

@@ -135,11 +135,17 @@ def test_real_gammas_from_one_place_give_energy_but_not_that_place(
 ):
     with open_events(real_file("taiga/gamma_clean_iact01_14_7.txt")) as source:
         images = image_set_from(source.batches(), Cleaning())
-    model, held_out = train_briefly(images, max_epochs=5), images.take(rows_by_split(images)[1])
+    model, held_out = (
+        train_briefly(images, max_epochs=5, source_dependent_energy=True),
+        images.take(rows_by_split(images)[1]),
+    )
     assert model.tasks == ("energy", "direction")
     scores = model.predict(held_out)
     assert metrics.energy_error(scores["reco_energy"], held_out.columns["true_energy"]) < 0.25
     assert np.hypot(*model.source_deg) == pytest.approx(1.2, abs=0.02)
+    unassuming = model.copy(assumes_source=False).predict(held_out)["reco_energy"]
+    np.testing.assert_array_equal(scores["source_independent_energy"], unassuming)
+    assert (scores["reco_energy"] != unassuming).mean() > 0.5
     turned = turned_at_random(held_out)
     turned = turned.take(np.flatnonzero(turned.columns["hillas_intensity"] > 0))
     elsewhere = metrics.energy_error(model.predict(turned)["reco_energy"], turned.columns["true_energy"])
