@@ -81,6 +81,7 @@ def test_materialize_all_passes_over_a_refused_file_idle_assets_and_the_reproduc
 
     page.goto(f"{observatory.ui.url}/asset-groups")
     page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("button", name="All", exact=True).click()
     page.get_by_role("button", name="Launch backfill").click()
     wait_for(lambda: observatory.backfills() not in ([], ["REQUESTED"]), "the backfill", 2)
 
