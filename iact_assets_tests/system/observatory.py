@@ -41,7 +41,7 @@ class Observatory:
 
     def ticks(self, name, since=0.0):
         """Of a sensor or schedule, newest first."""
-        ticks = """{ ticks(limit: 50) {
+        ticks = """{ ticks(limit: 50, dayRange: 1) {
             timestamp status runIds skipReason error { message errorChain { error { message } } } } }"""
         query = f"""{{ repositoriesOrError {{ ... on RepositoryConnection {{ nodes {{
             sensors {{ name state: sensorState {ticks} }}
