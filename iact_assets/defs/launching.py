@@ -29,7 +29,9 @@ class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         event = getattr(record, "dagster_event", None)
         if event is None and record.levelno >= logging.INFO:
-            print(f"  {record.dagster_meta['orig_message']}", file=sys.stderr)  # type: ignore[attr-defined]
+            message = record.dagster_meta["orig_message"]  # type: ignore[attr-defined]
+            if not message.startswith("Skipping step "):  # the step before has said why
+                print(f"  {message}", file=sys.stderr)
         elif event is not None and event.is_step_start and not event.step_key.startswith("ingest"):
             print(f"  {event.step_key}", file=sys.stderr)
 

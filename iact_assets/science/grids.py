@@ -83,8 +83,8 @@ def fit_lattice(camera: Camera) -> Lattice:
     # Rounding each short step of a spanning tree keeps module gaps from adding up to a whole cell.
     positions = np.column_stack([points.real, points.imag])
     distances, nearest = KDTree(positions).query(positions, k=min(25, camera.n_pixels))
-    edges = (np.repeat(np.arange(camera.n_pixels), nearest.shape[1]), nearest.ravel())
-    tree = minimum_spanning_tree(coo_array((distances.ravel(), edges)).tocsr())
+    starts = np.repeat(np.arange(camera.n_pixels, dtype=np.int32), nearest.shape[1])  # SciPy 1.16 takes no int64
+    tree = minimum_spanning_tree(coo_array((distances.ravel(), (starts, nearest.ravel().astype(np.int32)))).tocsr())
     visited, parent = breadth_first_order(tree, 0, directed=False)
     fractional = positions @ np.linalg.inv(basis)
     cells = np.zeros((camera.n_pixels, 2), np.int64)
