@@ -16,6 +16,10 @@ Layout = Literal["oblique", "shifted"]
 _MIN_SHARE_KEPT_BY_SYMMETRY = 0.8
 
 
+class NoLatticeError(ValueError):
+    """The camera cannot be laid on a square grid."""
+
+
 @dataclass(frozen=True)
 class Lattice:
     """Pixel p lies near origin + cells[p] @ basis_deg, in (fov_lon, fov_lat).
@@ -91,7 +95,7 @@ def fit_lattice(camera: Camera) -> Lattice:
     for child in visited[1:]:
         cells[child] = cells[parent[child]] + np.rint(fractional[child] - fractional[parent[child]])
     if len(np.unique(cells, axis=0)) < camera.n_pixels:
-        raise ValueError(f"the pixels of {camera.name} do not lie on one hexagonal or square lattice")
+        raise NoLatticeError(f"the pixels of {camera.name} do not lie on one hexagonal or square lattice")
     return Lattice(cells - cells[np.argmin(np.abs(points))], basis, order)
 
 

@@ -13,7 +13,7 @@ from iact_assets.pipeline.models.training_data import TrainingData
 from iact_assets.reports.event_figures import grid_figure
 from iact_assets.reports.figures import png_bytes
 from iact_assets.science.columns import GAMMA, PROTON, SPLITS
-from iact_assets.science.grids import square_grid, symmetries
+from iact_assets.science.grids import NoLatticeError, square_grid, symmetries
 from iact_assets.science.labels import is_observed, missing_labels, trainable_tasks
 from iact_assets.store.objects import fingerprint, make_object
 from iact_assets.store.records import Summary
@@ -50,7 +50,7 @@ def make_tensors(context: Context, labelled: list[FilePart], cut: int, edition: 
         charge_pe, intensity = images.take(sample).dense_charge(lens.n_pixels), columns["hillas_intensity"][sample]
         try:
             grids = [square_grid(lens, "oblique"), square_grid(lens, "shifted")]
-        except ValueError as no_lattice:
+        except NoLatticeError as no_lattice:
             network_tasks, lacks = (), [*lacks, str(no_lattice)]
         else:
             is_conserved = all(np.allclose(grid.to_grid(charge_pe).sum((1, 2)), intensity, 1e-4) for grid in grids)
