@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,11 @@ class Campaign:
     @property
     def source(self) -> Target:
         return Target("Steady", 83.0, round(telescope_for(self.camera).site.latitude_deg - 7))
+
+    def scaled(self, factor: float) -> Campaign:
+        sizes = ("n_training_gammas", "n_protons", "n_test_gammas", "n_events")
+        changes: dict[str, Any] = {name: round(factor * getattr(self, name)) for name in sizes}
+        return replace(self, **changes)
 
     def write_monte_carlo(self, folder: Path) -> None:
         """Into the subfolders `train` and `test`. Files that are there are kept."""

@@ -56,17 +56,20 @@ def main() -> None:
     parser.add_argument("--camera", choices=("TAIGA", "LST"), default="TAIGA")
     parser.add_argument("--runs", type=int, default=10, help="each on a night of its own")
     parser.add_argument("--seed", type=int, default=2, help="of the mixtures of zenith, noise and light")
+    parser.add_argument("--size", type=float, default=1.0, help="of all samples, over the usual one")
+    parser.add_argument("--epochs", type=int, help="of the network; by default its own choice")
     parser.add_argument("--refine", action="store_true", help="then refine after each night, and print the table again")
     parser.add_argument("--folder", type=Path, help="keep the simulations and the analyses there, and reuse them")
     options = parser.parse_args()
-    campaign = campaign_for(options.camera)
+    campaign = campaign_for(options.camera).scaled(options.size)
     skies = dict(enumerate(random_skies(options.runs, options.seed), start=100 * options.seed))
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.folder or Path(scratch)) / options.camera
         campaign.write_monte_carlo(folder)
         runs = [campaign.write_run(folder / "runs", obs_id, sky) for obs_id, sky in skies.items()]
         (home := folder / f"home_{options.seed}").mkdir(exist_ok=True)
-        (home / "iact.toml").write_text("intensity_cuts = [50]\n[training]\nprogress_bar = false\n")
+        epochs = f"max_epochs = {options.epochs}\n" if options.epochs else ""
+        (home / "iact.toml").write_text(f"intensity_cuts = [50]\n[training]\nprogress_bar = false\n{epochs}")
         for role in ("train", "test"):
             iact(home, "run", folder / role, "--role", role, "--until", "features")
         truth = campaign.flux_crab * CRAB_FLUX * 1e-4, INDEX
