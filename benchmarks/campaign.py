@@ -39,7 +39,7 @@ class Campaign:
     def source(self) -> Target:
         return Target("Steady", 83.0, round(telescope_for(self.camera).site.latitude_deg - 7))
 
-    def scaled(self, factor: float) -> Campaign:
+    def scaled(self, factor: float) -> "Campaign":
         sizes = ("n_training_gammas", "n_protons", "n_test_gammas", "n_events")
         changes: dict[str, Any] = {name: round(factor * getattr(self, name)) for name in sizes}
         return replace(self, **changes)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from iact_assets.analysis.errors import MissingInputError
 
-NOISE_STEP, LIGHT_STEP, DEAD_STEP = 1.2, 0.8, 0.02
+NOISE_STEP, LIGHT_STEP, DEAD_STEP = 1.1, 0.8, 0.02
 SAME_NOISE = 1.04
 SAME_OFFSET_DEG = 0.1
 _QUIETEST = 1 / 1.2
@@ -135,7 +135,7 @@ def corners(groups: Sequence[Group], sky: Sky, max_gap_deg: float, *, by_airmass
         node = Node(group, dead_share=round(sky.dead_share / DEAD_STEP) * DEAD_STEP)
         if node.dead_share or sky.pedestal_pe:  # a value of 0 only tells cleaning which pixels are dead
             node = replace(node, pedestal_pe=sky.pedestal_pe)
-        shape = sky.noise_shape and (round(sky.noise_shape[0], 1), round(sky.noise_shape[1], 1))
+        shape = sky.noise_shape and (round(sky.noise_shape[0], 1), round(sky.noise_shape[1] * 25) / 25)
         for (noise_weight, noise), (light_weight, light) in product(noises, lights):
             moved = replace(node, noise_step=noise, light_step=light, noise_shape=shape if noise else None)
             found.append(Corner(zenith_weight * noise_weight * light_weight, moved))

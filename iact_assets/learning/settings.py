@@ -40,6 +40,8 @@ class TrainingSettings:
 
     It makes the background differ between that place and the OFF regions, so counts and DL3 never use it.
     """
+    varied_skies: bool | None = None
+    """Also trains on copies with more noise and less light. Unset, it does if the simulations span zenith angles."""
     pretrain: bool = True
     """With few labelled images of LST or TAIGA, the default network first learns from our simulator."""
     device: DeviceName = "auto"

@@ -17,7 +17,9 @@ from benchmarks.flux_recovery import fit_runs
 from iact_assets.pipeline.engine.graph import outstanding_work
 from iact_assets.pipeline.engine.running import run_step
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.models.steps import PREDICTIONS
+from iact_assets.pipeline.models.steps import PREDICTIONS, TENSORS
+from iact_assets.pipeline.models.training_data import TrainingData
+from iact_assets.pipeline.models.varied_skies import VariedSkies
 from iact_assets.pipeline.report.notes import notes
 from iact_assets.pipeline.sources import steps as sources
 from iact_assets.pipeline.sources.productions import thrown_productions
@@ -112,6 +114,20 @@ def test_gammapy_finds_the_flux_of_each_run_whatever_its_sky(analysed, tmp_path)
         assert abs(fit.index + 2.62) < 0.05 + 3 * fit.index_error < 0.5
     clear, hazy = (fits.getval(path, "LO_THRES", "EFFECTIVE AREA") for path in sorted(tmp_path.glob("dl3_*")))
     assert hazy > clear
+
+
+def test_a_campaign_is_also_trained_under_other_skies(analysed):
+    snapshot = snapshot_of(analysed)
+    tensors = snapshot.result(TENSORS, 50, "TAIGA")
+    data = TrainingData.of(snapshot, tensors)
+    with VariedSkies(snapshot.context, tensors, snapshot.labelled_parts("TAIGA")).added_to(data) as varied:
+        originals, copies = data.columns(data.train), varied.columns(varied.train[len(data.train) :])
+    assert 0.25 < len(copies["split"]) / len(data.train) < 0.45
+    _, own, copied = np.intersect1d(originals["image_uid"], copies["image_uid"], return_indices=True)
+    assert len(own) > 0.95 * len(copies["split"])
+    light = copies["true_energy"][copied] / originals["true_energy"][own]
+    assert 0.6 <= light.min() < 0.7 < 0.9 < light.max() <= 1
+    assert copies["morphology_n_islands"][copied].mean() > originals["morphology_n_islands"][own].mean()
 
 
 def test_a_role_keeps_a_production_on_one_side(copy):

@@ -17,6 +17,7 @@ MAX_MOVED_SHARE = 0.6
 _SQUARED_EXCESS_NOISE = 1.2  # typical of photomultipliers
 _LIT_SIGMAS = 2.0
 """Charge this far above the dark level is taken for shower light. It is also where a pulse wins the peak search."""
+_MOST_NOISE_FACTOR, _LEAST_LIGHT = 2.1, 0.6
 _MOST_SKEWNESS = 2.0
 _NOISE_STRETCHES = 2**16
 
@@ -53,6 +54,14 @@ def matched_batch(batch: EventBatch, own: Conditions, wanted: Conditions, rng: G
         mean_pe, std_pe = (np.full(camera.n_pixels, level) for level in (wanted.dark_mean_pe, wanted.dark_std_pe))
         pedestals = Pedestals(mean_pe, std_pe, wanted.pedestal_quantile95_pe, dead)
     return replace(batch, charge_pe=charge_pe, peak_time_ns=times if times.size else None, pedestals=pedestals)
+
+
+def under_random_sky(batch: EventBatch, own: Conditions, rng: Generator) -> EventBatch:
+    """Energies become those that would give the same light under a clear sky, since no image tells the transparency."""
+    noise, light = rng.uniform(1, _MOST_NOISE_FACTOR), rng.uniform(_LEAST_LIGHT, 1)
+    wanted = replace(own, dark_mean_pe=noise * own.dark_mean_pe, dark_std_pe=noise * own.dark_std_pe, throughput=light)
+    columns = batch.columns | {"true_energy": batch.event_columns()["true_energy"] * light}
+    return replace(matched_batch(batch, own, wanted, rng), columns=columns)
 
 
 def _skewed_noise(skewness: float, n_values: int, rng: Generator) -> FloatArray:

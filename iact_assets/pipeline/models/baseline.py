@@ -11,6 +11,7 @@ from iact_assets.pipeline.models.evaluation import draw_performance, evaluation_
 from iact_assets.pipeline.models.provenance import model_record
 from iact_assets.pipeline.models.summaries import Tensors
 from iact_assets.pipeline.models.training_data import TrainingData
+from iact_assets.pipeline.models.varied_skies import VariedSkies
 from iact_assets.store.records import Result, Summary
 from iact_assets.store.tables import write_view_rows
 
@@ -20,21 +21,30 @@ def scores_file(folder: Path, architecture: str) -> Path:
     return folder / f"{architecture}_scores.npz"
 
 
-def make_baselines(context: Context, tensors: Result[Tensors], edition: Edition, folder: Path) -> Summary:
+def make_baselines(
+    context: Context,
+    tensors: Result[Tensors],
+    choices: tuple[object, ...],
+    edition: Edition,
+    skies: VariedSkies,
+    folder: Path,
+) -> Summary:
 
     data, seed = TrainingData.of(context, tensors), context.settings.training.seed
     truth, entries, evaluations = data.columns(data.held_out), [], {}
-    rows, assumes_source = (
-        (data.train, data.validation, data.held_out),
-        context.settings.training.source_dependent_energy,
-    )
-    for name, scores in baseline_scores(data.images.columns, *rows, seed, "quick", assumes_source).items():
+    with skies.added_to(data) as varied:
+        rows, assumes_source = (
+            (varied.train, data.validation, data.held_out),
+            context.settings.training.source_dependent_energy,
+        )
+        all_scores = baseline_scores(varied.images.columns, *rows, seed, "quick", assumes_source)
+    for name, scores in all_scores.items():
         np.savez(scores_file(folder, name), allow_pickle=False, **scores)
         entry = model_record(
             tensors,
             tensors.summary.provenance,
             name,
-            (seed, *[True] * assumes_source, *edition),
+            (*choices, *edition),
             kind="baseline",
             architecture=name,
             tasks=tensors.summary.baseline_tasks,

@@ -16,6 +16,7 @@ from iact_assets.pipeline.models.pretraining import head_start
 from iact_assets.pipeline.models.provenance import model_record
 from iact_assets.pipeline.models.summaries import Tensors
 from iact_assets.pipeline.models.training_data import LEARNT_FILE, TrainingData
+from iact_assets.pipeline.models.varied_skies import VariedSkies
 from iact_assets.reports.figures import png_bytes
 from iact_assets.reports.model_figures import learning_curve_figure
 from iact_assets.store.objects import fingerprint
@@ -28,6 +29,7 @@ class Training:
     tensors: Result[Tensors]
     recipe: dict[str, Any]
     edition: Edition
+    skies: VariedSkies
 
     @property
     def resume(self) -> Path:
@@ -40,7 +42,9 @@ class Training:
         settings, data = self.context.settings.training, TrainingData.of(self.context, self.tensors)
         parent, objects = head_start(self.context, self.tensors, data, self.recipe, self.resume)
         settings = after_pretraining(settings) if parent else settings
-        model = train_model(data.images, data.train, data.validation, settings, parent=parent, resume_dir=self.resume)
+        with self.skies.added_to(data) as varied:
+            rows = varied.train, varied.validation
+            model = train_model(varied.images, *rows, settings, parent=parent, resume_dir=self.resume)
         return model, objects if parent else []
 
     def __call__(self, folder: Path) -> Summary:

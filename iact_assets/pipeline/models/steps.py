@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iact_assets.learning.settings import TrainingSettings
 from iact_assets.pipeline.engine.context import FilePart
@@ -12,9 +12,13 @@ from iact_assets.pipeline.engine.step import CLEANED_EVENTS, HILLAS_FEATURES, Pl
 from iact_assets.pipeline.models.summaries import AboutModel, PartPredictions, ShelfPredictions, Tensors
 from iact_assets.store.records import ModelRecord, Result, Scope, Summary
 
+if TYPE_CHECKING:
+    from iact_assets.pipeline.models.varied_skies import VariedSkies
+
 IMAGES_IN_LATENT_SAMPLE = 1500
 _RUNS_IN_LATENT_SAMPLE = 10
 _INCIDENTAL = ("device", "compile_on_gpu", "progress_bar")
+_FOR_BASELINES_TOO = ("source_dependent_energy", "varied_skies")
 _NEEDED_BY_NETWORK = {"taiga": {"gammaness", "energy"}, "cta": {"gammaness"}}
 
 
@@ -59,13 +63,21 @@ def recipe(settings: TrainingSettings) -> dict[str, Any]:
     return {name: value for name, value in asdict(settings).items() if value != usual[name] and name not in _INCIDENTAL}
 
 
+def _skies(snapshot: Snapshot, tensors: Result[Tensors]) -> VariedSkies:
+    from iact_assets.pipeline.models.varied_skies import VariedSkies
+
+    return VariedSkies(snapshot.context, tensors, snapshot.labelled_parts(tensors.scope.camera, tensors.cut or 0))
+
+
 def _plan_checkpoint(snapshot: Snapshot, cut: int) -> Plan[Summary]:
     settings = snapshot.settings.training
 
     def prepare(tensors: Result[Tensors]) -> Work[Summary]:
         from iact_assets.pipeline.models.checkpoint import Training
 
-        return Training(snapshot.context, tensors, recipe(settings), CHECKPOINT.edition(snapshot, cut))
+        return Training(
+            snapshot.context, tensors, recipe(settings), CHECKPOINT.edition(snapshot, cut), _skies(snapshot, tensors)
+        )
 
     return [
         Task(scope, (tensors.fingerprint, recipe(settings)), partial(prepare, tensors))
@@ -89,12 +101,20 @@ CHECKPOINT = Step(
 
 def _plan_baseline(snapshot: Snapshot, cut: int) -> Plan[Summary]:
     settings = snapshot.settings.training
-    choices = settings.seed, *[True] * settings.source_dependent_energy
+    shared = {name: value for name, value in recipe(settings).items() if name in _FOR_BASELINES_TOO}
+    choices = settings.seed, *shared.items()
 
     def prepare(tensors: Result[Tensors]) -> Work[Summary]:
         from iact_assets.pipeline.models.baseline import make_baselines
 
-        return partial(make_baselines, snapshot.context, tensors, BASELINE.edition(snapshot, cut))
+        return partial(
+            make_baselines,
+            snapshot.context,
+            tensors,
+            choices,
+            BASELINE.edition(snapshot, cut),
+            _skies(snapshot, tensors),
+        )
 
     return [
         Task(scope, (tensors.summary.provenance.data_fingerprint, *choices), partial(prepare, tensors))

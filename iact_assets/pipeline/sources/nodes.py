@@ -33,7 +33,7 @@ from iact_assets.store.duplicates import shadowed_uids
 from iact_assets.store.objects import fingerprint, make_object
 from iact_assets.store.records import ModelRecord
 
-_VERSION = 1
+_VERSION = 2
 """Raise it, with those of the steps that use nodes, when one would come out otherwise."""
 _GAMMAS_FILE = "gammas.npz"
 _WITHDRAWN = "a simulation of its pinned bundle has been withdrawn; unpin the champion"
