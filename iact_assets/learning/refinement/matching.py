@@ -14,6 +14,8 @@ from iact_assets.science.camera import Camera
 from iact_assets.science.events import EventBatch, Pedestals
 
 MAX_MOVED_SHARE = 0.6
+USUAL_TIME_LOSS = 0.4
+"""For where it is not fitted. Matched LST gammas then pass the cuts as often as our simulator's under moonlight."""
 _SQUARED_EXCESS_NOISE = 1.2  # typical of photomultipliers
 _LIT_SIGMAS = 2.0
 """Charge this far above the dark level is taken for shower light. It is also where a pulse wins the peak search."""
@@ -60,6 +62,7 @@ def under_random_sky(batch: EventBatch, own: Conditions, rng: Generator) -> Even
     """Energies become those that would give the same light under a clear sky, since no image tells the transparency."""
     noise, light = rng.uniform(1, _MOST_NOISE_FACTOR), rng.uniform(_LEAST_LIGHT, 1)
     wanted = replace(own, dark_mean_pe=noise * own.dark_mean_pe, dark_std_pe=noise * own.dark_std_pe, throughput=light)
+    wanted = replace(wanted, time_loss=rng.uniform(0, 2 * USUAL_TIME_LOSS))
     columns = batch.columns | {"true_energy": batch.event_columns()["true_energy"] * light}
     return replace(matched_batch(batch, own, wanted, rng), columns=columns)
 

@@ -13,7 +13,7 @@ from iact_assets.analysis.response import shower_sums
 from iact_assets.analysis.run_response import NODE_COLUMNS, PROBED_ZENITHS_DEG, NodeGammas
 from iact_assets.analysis.thrown import Sample
 from iact_assets.learning.refinement.conditions import Conditions, measure_conditions
-from iact_assets.learning.refinement.matching import matched_batch
+from iact_assets.learning.refinement.matching import USUAL_TIME_LOSS, matched_batch
 from iact_assets.science.arrays import Columns, FloatArray, concatenate_rows
 from iact_assets.science.cleaning_settings import Cleaning
 from iact_assets.science.columns import GAMMA
@@ -48,7 +48,13 @@ def matched_images(
         bias, skewness = node.noise_shape or (own.dark_mean_pe / own.dark_std_pe, own.dark_skewness)
         std_pe = own.dark_std_pe * NOISE_STEP**node.noise_step
         wanted = Conditions(
-            bias * std_pe, std_pe, node.dead_share, node.pedestal_pe, node.light, dark_skewness=skewness
+            bias * std_pe,
+            std_pe,
+            node.dead_share,
+            node.pedestal_pe,
+            node.light,
+            time_loss=USUAL_TIME_LOSS,
+            dark_skewness=skewness,
         )
         for start in range(0, len(batch), _IMAGES_PER_CHUNK):
             chunk = batch.take(slice(start, start + _IMAGES_PER_CHUNK))

@@ -110,6 +110,7 @@ MEASURED_RUNS = Step(
     reads=(HILLAS_FEATURES,),
     plan=_plan_measured,
     needs="observed runs",
+    version=2,
     piece=Measured,
     is_per_cut=False,
     overview=lambda results: {"runs": sum(result.summary.n_runs for result in results)},

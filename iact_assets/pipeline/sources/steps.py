@@ -86,7 +86,7 @@ IRFS = Step(
     reads=(HILLAS_FEATURES, TENSORS, BASELINE, CHAMPION, PREDICTIONS),
     plan=_plan_irfs,
     needs="a champion's predictions for simulated gammas",
-    version=2,
+    version=3,
     views=("irfs", "effective_area"),
 )
 
@@ -177,7 +177,7 @@ RUN_COUNTS = Step(
     Counts,
     reads=(HILLAS_FEATURES, CHAMPION, PREDICTIONS, IRFS, MEASURED_RUNS, OBSERVATIONS),
     plan=_plan_counts,
-    version=2,
+    version=3,
     needs="observed runs, and cuts from irfs",
     piece=RunCounts,
     overview=lambda results: {"shelves of runs": len(results)},
@@ -261,7 +261,7 @@ DL3 = Step(
     EventLists,
     reads=(HILLAS_FEATURES, CHAMPION, PREDICTIONS, IRFS, OBSERVATIONS),
     plan=_plan_dl3,
-    version=2,
+    version=3,
     needs="observed runs, and cuts from irfs",
     piece=EventLists,
     overview=_dl3_overview,
