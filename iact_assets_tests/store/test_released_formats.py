@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from iact_assets.pipeline.engine.snapshot import Snapshot
+from iact_assets.pipeline.models.steps import CHECKPOINT
+from iact_assets.store.layout import Layout
 from iact_assets_tests.small_analysis import Home
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
@@ -115,6 +118,12 @@ def test_its_files_are_read_again_and_nothing_is_retrained(released, old):
     assert all(old.objects(f"{step}-") == released.objects(f"{step}-") for step in TRAINED)
     assert old.value("SELECT count(*) = count(event_uid) FROM hillas_features")
     assert all(contents(old, MADE_AGAIN)) and "Everything is up to date" in old.iact("status").out
+
+
+def test_asking_for_its_former_default_retrains_no_network(old):
+    settings = old.root / "iact.toml"
+    settings.write_text(f"{settings.read_text()}source_dependent_energy = true\n")
+    assert CHECKPOINT.outstanding(Snapshot.take(Layout.open(old.root)), 50) is None
 
 
 def test_one_whose_ledger_is_lost_is_refused_and_then_rebuilt(released, old):

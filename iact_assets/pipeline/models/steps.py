@@ -1,6 +1,6 @@
 """The steps from labelled images to champions and their predictions. Each imports its work only when it has some."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,16 @@ from iact_assets.learning.settings import TrainingSettings
 from iact_assets.pipeline.engine.context import FilePart
 from iact_assets.pipeline.engine.shelf_index import CameraIndex, summed_bins
 from iact_assets.pipeline.engine.snapshot import Snapshot
-from iact_assets.pipeline.engine.step import CLEANED_EVENTS, HILLAS_FEATURES, Plan, ShelfTask, Step, Task, Work
+from iact_assets.pipeline.engine.step import (
+    CLEANED_EVENTS,
+    HILLAS_FEATURES,
+    Plan,
+    ShelfTask,
+    Step,
+    Task,
+    Work,
+    fingerprint_of,
+)
 from iact_assets.pipeline.models.summaries import AboutModel, PartPredictions, ShelfPredictions, Tensors
 from iact_assets.store.records import ModelRecord, Result, Scope, Summary
 
@@ -54,12 +63,12 @@ TENSORS = Step(
 )
 
 
-def recipe(settings: TrainingSettings) -> dict[str, Any]:
+def recipe(settings: TrainingSettings, **other_defaults: object) -> dict[str, Any]:
     """The settings whose change calls for a new model.
 
     Defaults are left out, so that a release that adds a setting does not retrain everything.
     """
-    usual = asdict(TrainingSettings())
+    usual = asdict(TrainingSettings()) | other_defaults
     return {name: value for name, value in asdict(settings).items() if value != usual[name] and name not in _INCIDENTAL}
 
 
@@ -79,8 +88,17 @@ def _plan_checkpoint(snapshot: Snapshot, cut: int) -> Plan[Summary]:
             snapshot.context, tensors, recipe(settings), CHECKPOINT.edition(snapshot, cut), _skies(snapshot, tensors)
         )
 
+    def task(scope: Scope, tensors: Result[Tensors]) -> Task[Summary]:
+        """Store format 1 had another default. A network that was trained then with the present choice still serves."""
+        name, last = "source_dependent_energy", snapshot.results(CHECKPOINT, cut).get(scope)
+        former = Task(scope, (tensors.fingerprint, recipe(settings, **{name: True})), partial(prepare, tensors))
+        is_alike = last and last.is_whole and last.summary.models[0].settings.get(name) == getattr(settings, name)
+        if last and is_alike and last.fingerprint == fingerprint_of(former, CHECKPOINT.edition(snapshot, cut)):
+            return former
+        return replace(former, inputs=(tensors.fingerprint, recipe(settings)))
+
     return [
-        Task(scope, (tensors.fingerprint, recipe(settings)), partial(prepare, tensors))
+        task(scope, tensors)
         for scope, tensors in snapshot.results(TENSORS, cut).items()
         if (available := set(tensors.summary.network_tasks)) & _NEEDED_BY_NETWORK.get(settings.network, available)
     ]
