@@ -16,6 +16,7 @@ from iact_assets.store.objects import delete, fingerprint, inventory_of, make_ob
 from iact_assets.store.records import Failure, Result, Scope, Summary
 
 TRAINING_LOCK = "training"
+_MOST_UNRECORDED = 2000  # more would hold the ledger for seconds
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class StepOutcome[S]:
 def run_step[S: Summary](layout: Layout, step: Step[S, Any], cut: int) -> StepOutcome[S]:
     """Other steps, and this one for other cuts, may run beside it.
 
-    The results replace the old ones together. If a task fails, the others are still done and recorded.
+    The results replace the old ones together or, if there are thousands, a few shelves at a time. If a task fails, the
+    others are still done and recorded.
     """
     key = step.cut_key(cut)
     # Both gates write the same title.
@@ -38,7 +40,7 @@ def run_step[S: Summary](layout: Layout, step: Step[S, Any], cut: int) -> StepOu
         publish(layout)
     if run.errors:
         raise run.errors[0][1]
-    return StepOutcome(results, sum(result.owner is None for result in run.fresh))
+    return StepOutcome(results, run.n_computed)
 
 
 @dataclass
@@ -49,6 +51,7 @@ class _Run:
     fresh: list[Result[Any]] = field(default_factory=list)
     replaced: list[Result[Any]] = field(default_factory=list)
     errors: list[tuple[Scope, Exception]] = field(default_factory=list)
+    n_computed: int = 0
 
     @property
     def key(self) -> int | None:
@@ -58,22 +61,28 @@ class _Run:
         self, tasks: dict[str, Any], before: dict[Scope, Result[Any]], owner: Scope | None = None
     ) -> list[Result[Any]]:
         """The results of the tasks. A task that fails keeps its earlier one, if it has one."""
-        after = {}
+        scopes = {task.scope for task in tasks.values()}
+        after = {scope: result for scope, result in before.items() if scope in scopes}
+        for scope in before.keys() - scopes:
+            self.replaced += [
+                before[scope],
+                *(() if owner else self.snapshot.pieces(self.step, self.key, scope).values()),
+            ]
         for wanted, task in tasks.items():
-            if task.scope in before:
-                after[task.scope] = before[task.scope]
-            if not isinstance(task, Kept) and not is_up_to_date(before, wanted, task):
-                try:
-                    after[task.scope] = self._do(wanted, task, owner)
-                    self.fresh.append(after[task.scope])
-                except Exception as error:
-                    self.errors.append((task.scope, error))
-        for scope, result in before.items():
-            if result is not after.get(scope):
-                self.replaced.append(result)
-            if scope not in after and owner is None:
-                self.replaced += self.snapshot.pieces(self.step, self.key, scope).values()
-        return list(after.values())
+            if isinstance(task, Kept) or is_up_to_date(before, wanted, task):
+                continue
+            try:
+                after[task.scope] = self._do(wanted, task, owner)
+            except Exception as error:
+                self.errors.append((task.scope, error))
+                continue
+            self.replaced += [before[task.scope]] if task.scope in before else []
+            self.fresh.append(after[task.scope])
+            if owner is None:
+                self.n_computed += 1
+                if len(self.fresh) > _MOST_UNRECORDED:
+                    self.record()
+        return [after[task.scope] for task in tasks.values() if task.scope in after]
 
     def record(self) -> None:
         causes = "; ".join(f"{scope}: {_words(error)}" for scope, error in self.errors[:3])
@@ -88,6 +97,7 @@ class _Run:
                 if result.summary.decision:
                     change.decide(result.summary.decision)
             (change.put if causes else change.remove)(Failure(self.step.name, self.key, causes))
+        self.fresh, self.replaced = [], []
 
     def _do(self, wanted: str, task: Task[Any] | ShelfTask[Any, Any], owner: Scope | None) -> Result[Any]:
         if owner is None:
