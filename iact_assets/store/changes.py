@@ -53,7 +53,8 @@ class Transaction:
 
     def give_up(self, name: str) -> None:
         """Lets an object that was made in vain be deleted, as if it had been replaced."""
-        self.put(unwanted := Result("", None, Scope(), name, name, {}, {}, now()))
+        unwanted: StoredResult = Result("", None, Scope(), name, name, {}, {}, now())
+        self.put(unwanted)
         self.remove(unwanted)
 
     def result(self, key: str) -> StoredResult | None:

@@ -149,7 +149,7 @@ class Result[S]:
     part: str | None = None
     """The key of the one file part that it describes; it leaves the views when that does."""
     is_history: bool = False
-    """It could not be made again later, so it is journalled and never deleted."""
+    """It could not be made again later, so it is journalled."""
     superseded: bool = False
     is_whole: bool = True
     """False if it is damaged, or a piece of it is missing."""

@@ -35,6 +35,7 @@ def test_the_lineage_covers_every_result_that_a_plan_looks_at(trained_once, monk
         upstream = dg.AssetSelection.assets(step.name).upstream().resolve(graph)
         # A round of refinement asks how the last one ended.
         earlier_rounds = {"refined_champion"} if step.is_nightly else set()
+        earlier_rounds |= {"refined_checkpoint", "refined_evaluation"} if step.name == "pseudo_labels" else set()
         assert looked_at - earlier_rounds <= {key.to_user_string() for key in upstream}, step.name
         assert graph.get(dg.AssetKey(step.name)).code_version == str(step.version)
         n_links += len(looked_at - {step.name})

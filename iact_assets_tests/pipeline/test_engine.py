@@ -52,8 +52,10 @@ def test_every_task_can_travel_and_reads_only_its_lineage(trained_home, monkeypa
     assert {"cnn_checkpoint", "champion", "predictions", "pseudo_labels", "refined_champion", "report"} <= sent
     assert trained_home.value(NETWORKS) == 2
     for step in STEPS:
-        # A round asks the gate which rounds it has already decided, which as lineage would be a cycle.
-        assert read[step.name] - {step.name, "refined_champion"} <= {found.name for found in step.reads}, step.name
+        # A round asks how the last one ended, which as lineage would be a cycle.
+        last_round = {"refined_champion"} if step.is_nightly else set()
+        last_round |= {"refined_checkpoint", "refined_evaluation"} if step.name == "pseudo_labels" else set()
+        assert read[step.name] - {step.name, *last_round} <= {found.name for found in step.reads}, step.name
 
 
 def test_a_new_version_of_a_step_redoes_it(trained_once):

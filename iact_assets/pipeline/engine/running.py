@@ -123,7 +123,10 @@ class _Run:
             summary = make_object(layout, name, kind, lambda folder: self._work(prepare(), folder))
         earlier = self.snapshot.history(step, self.key) if step.keeps_history else []
         finished_at = next((result.finished_at for result in earlier if result.object == name), now())
-        files, is_history = inventory_of(layout.objects / name), step.keeps_history or step.is_decision
+        files, is_history = (
+            inventory_of(layout.objects / name),
+            step.keeps_history or step.is_decision or step.is_journalled,
+        )
         return Result(
             step.name, self.key, scope, wanted, name, summary, files, finished_at, summary.uses, is_history=is_history
         )

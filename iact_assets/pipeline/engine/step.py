@@ -89,6 +89,8 @@ class Step[S: Summary, P: Summary = Summary]:
     is_nightly: bool = False
     keeps_history: bool = False
     """Replaced results stay in the store and in the views."""
+    is_journalled: bool = False
+    """Its latest result may have been pinned, so a rebuilt ledger must get it back."""
     is_decision: bool = False
     """It names a champion."""
     is_reused: bool = True

@@ -88,6 +88,7 @@ IRFS = Step(
     needs="a champion's predictions for simulated gammas",
     version=3,
     views=("irfs", "effective_area"),
+    is_journalled=True,
 )
 
 
