@@ -12,6 +12,7 @@ from iact_assets.pipeline.ingest.finding import unregistered_inbox_files
 
 _FILES_LISTED = 20
 _PROBLEMS_LISTED = 100
+_FILES_LOOKED_AT = 10_000
 _COUNTS = ("n_read", "n_kept", "n_dropped_duplicate")
 
 
@@ -54,7 +55,7 @@ def _print_files(snapshot: Snapshot) -> None:
 
 def _outstanding(snapshot: Snapshot) -> list[str]:
     lines = [f"damaged: {damage}. `iact run` makes it again." for damage in find_damage(snapshot)[:_PROBLEMS_LISTED]]
-    if n_files := len(pending_files(snapshot)) + len(unregistered_inbox_files(snapshot, lines)):
+    if n_files := len(pending_files(snapshot, most=_FILES_LOOKED_AT)) + len(unregistered_inbox_files(snapshot, lines)):
         lines.append(f"Out of date: {n_files} new or changed file{'s' * (n_files > 1)}, and what depends on that")
     failures = {(failure.step, failure.cut): failure.error for failure in snapshot.ledger.failures}
     for job in (UPDATE, SUMMARISE, REFINE):
@@ -64,4 +65,6 @@ def _outstanding(snapshot: Snapshot) -> list[str]:
                 lines.append(f"{'Waiting for the night' if job == REFINE else 'Out of date'}{where}: {', '.join(work)}")
                 lines += [f"failed: {step}{where}: {failures[step, key]}" for step in work if (step, key) in failures]
     ticks = [f"failed: the last tick of {name}: {failures[name, None]}" for name in TICKING if (name, None) in failures]
-    return (lines or ["Everything is up to date."]) + ticks
+    is_sampled = sum(shelf.n_files for shelf in snapshot.ledger.shelves) > _FILES_LOOKED_AT
+    caveat = ["Only a sample of the known files was looked at for changes in place; `iact run` looks at all."]
+    return (lines or ["Everything is up to date."]) + caveat * is_sampled + ticks

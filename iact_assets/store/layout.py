@@ -57,7 +57,7 @@ class Layout:
     def dagster(self) -> Path:
         return self.root / "dagster"
 
-    @property
+    @cached_property
     def store(self) -> Path:
         return self.root / "store"
 
@@ -75,7 +75,7 @@ class Layout:
     def format_file(self) -> Path:
         return self.store / "format"
 
-    @property
+    @cached_property
     def derived(self) -> Path:
         return self.workspace / "derived"
 
@@ -83,7 +83,7 @@ class Layout:
     def damaged(self) -> Path:
         return self.store / "damaged"
 
-    @property
+    @cached_property
     def objects(self) -> Path:
         return self.store / "objects"
 

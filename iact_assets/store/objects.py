@@ -68,7 +68,7 @@ def make_object[T](layout: Layout, name: str, kind: type[T], make: Callable[[Pat
 def derive[T](layout: Layout, name: str, kind: type[T], make: Callable[[Path], T]) -> T:
     """Like `make_object`, for a derived folder."""
     with suppress(OSError, ValueError, msgspec.ValidationError):
-        return from_json(Path(f"{layout.store}/derived/{name}/{SUMMARY}").read_bytes(), kind)
+        return from_json(_read(f"{layout.store}/derived/{name}/{SUMMARY}"), kind)
     if (folder := layout.derived / name).exists() and damage_in(folder):
         delete(layout, folder)
     return _made(layout, folder, kind, make)
@@ -76,14 +76,15 @@ def derive[T](layout: Layout, name: str, kind: type[T], make: Callable[[Path], T
 
 def derived_folder(layout: Layout, name: str) -> Path:
     """A read-only store has most of them already."""
-    own = layout.store / "derived" / name
-    return layout.derived / name if layout.is_read_only and not own.exists() else own
+    if layout.is_read_only and (own := layout.store / "derived" / name).exists():
+        return own
+    return layout.derived / name
 
 
 def inventory_of(folder: Path) -> Inventory:
     """As it was when the folder was made. One from store format 1 has no such list, and is taken as it is."""
     try:
-        return from_json((folder / _INVENTORY).read_bytes(), Inventory)
+        return from_json(_read(f"{folder}/{_INVENTORY}"), Inventory)
     except FileNotFoundError:
         return _take_inventory(folder) if folder.is_dir() else {SUMMARY: Entry(UNREADABLE, "")}
 
@@ -124,6 +125,12 @@ def delete(layout: Layout, path: Path) -> None:
                     parent.rmdir()
         else:
             doomed.unlink()
+
+
+def _read(path: str) -> bytes:
+    """A large store has thousands of these small files, and making a Path takes longer than reading one."""
+    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
+        return stream.read()
 
 
 def _made[T](layout: Layout, folder: Path, kind: type[T], make: Callable[[Path], T]) -> T:

@@ -90,11 +90,11 @@ def is_pending(snapshot: Snapshot, record: FileRecord) -> bool:
     return True
 
 
-def pending_files(snapshot: Snapshot, patience: float = PATIENCE) -> list[FileRecord]:
+def pending_files(snapshot: Snapshot, patience: float = PATIENCE, most: int | None = None) -> list[FileRecord]:
     """In the order they were registered, shelf by shelf. Only the shelves that may hold one are read."""
     shelves = (snapshot.shelf(index.number) for index in snapshot.indexes if index.n_to_read or index.n_problems)
     pending = {r.file_id: r for shelf in shelves for r in shelf.records.values() if is_pending(snapshot, r)}
-    changed = set(changed_paths(snapshot, patience)).difference(record.path for record in pending.values())
+    changed = set(changed_paths(snapshot, patience, most)).difference(record.path for record in pending.values())
     for file_id in file_ids_at(snapshot.layout, sorted(changed)).values():
         if (record := snapshot.ledger.file(file_id)) and is_pending(snapshot, record):
             pending[file_id] = record

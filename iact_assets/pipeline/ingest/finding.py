@@ -3,10 +3,13 @@
 Paths are plain strings here: at 100,000 files, making a Path of each takes longer than asking the disk.
 """
 
+import math
 import os
+import random
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from iact_assets.pipeline.engine.snapshot import Snapshot
@@ -71,14 +74,15 @@ def unregistered_inbox_files(snapshot: Snapshot, problems: list[str] | None = No
     return unknown()
 
 
-def changed_paths(snapshot: Snapshot, patience: float = PATIENCE) -> list[str]:
-    """The stored paths at which something else lies than was read there."""
+def changed_paths(snapshot: Snapshot, patience: float = PATIENCE, most: int | None = None) -> list[str]:
+    """The stored paths at which something else lies than was read there. Of more than `most`, a sample is looked at."""
     root, started_s = snapshot.layout.root, time.monotonic()
     if (last := _sweeps.get(root)) and started_s - last.ended_s < patience * last.took_s:
         return last.changed
     known, changed, folder = _known_paths(snapshot), [], os.open(root, os.O_RDONLY)
+    step = math.ceil(len(known) / most) if most and known else 1
     try:
-        for path, stamp in known.items():
+        for path, stamp in islice(known.items(), random.randrange(step), None, step):
             if stamp is not None:
                 try:
                     found = os.stat(path, dir_fd=folder)
@@ -88,7 +92,7 @@ def changed_paths(snapshot: Snapshot, patience: float = PATIENCE) -> list[str]:
                     changed.append(path)
     finally:
         os.close(folder)
-    if len(known) > _ALWAYS_LOOKED_AT:
+    if len(known) > _ALWAYS_LOOKED_AT and step == 1:
         _sweeps[root] = _Sweep(changed, time.monotonic(), time.monotonic() - started_s)
     return changed
 

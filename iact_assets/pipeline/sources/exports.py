@@ -13,7 +13,6 @@ from iact_assets.pipeline.engine.step import Step
 from iact_assets.pipeline.models.scored_parts import ScoredPart, scored_parts
 from iact_assets.pipeline.sources.run_steps import OBSERVATIONS
 from iact_assets.pipeline.sources.steps import DL3, IRFS
-from iact_assets.store.cameras import telescope_types
 from iact_assets.store.layout import StoreError
 from iact_assets.store.records import ModelRecord
 
@@ -43,6 +42,7 @@ def export_dl2(snapshot: Snapshot, cut: int, out: Path) -> Iterator[tuple[Path, 
 def export_dl3(snapshot: Snapshot, cut: int, out: Path) -> dict[Path, int]:
     """The number of runs in each folder written: `out`, or with several cameras a folder in it for each."""
     from iact_assets.exports.dl3 import write_indexes
+    from iact_assets.store.cameras import telescope_types
 
     results, runs = snapshot.results(DL3, cut), defaultdict[str, dict[str, Path]](dict)
     for scope in sorted(results):
