@@ -19,6 +19,8 @@ from iact_assets.science.columns import GAMMA, PROTON, UNKNOWN
 from iact_assets.science.file_facts import Target
 
 _MOST_LIGHT = 1.25
+# Beyond this, noise passes TAIGA's cleaning in many images, and fluxes come out about 10% high.
+_TAIGA_MOST_NOISE = 1.6
 _WIDEST_AIRMASS_RANGE = 0.35
 _SHARED_TIME = 0.05
 _SAME_SITE_DEG = 0.05
@@ -108,10 +110,15 @@ class Simulations:
 
     groups: tuple[Group, ...]
     from_our_simulator: bool
+    camera: str = ""
 
     @property
     def has_protons(self) -> bool:
         return any(group.primary_id == PROTON for group in self.cosmic_rays)
+
+    @property
+    def most_noise_factor(self) -> float:
+        return _TAIGA_MOST_NOISE if self.camera.startswith("TAIGA") else np.inf
 
     @property
     def energy_range_tev(self) -> tuple[float, float]:
@@ -216,7 +223,7 @@ def _faults(measured: MeasuredRun, simulations: Simulations, selection: Selectio
             faults.append("the simulations come from `iact simulate`, and do not describe this telescope")
         if sky.noise_pe is None or not noises:
             faults.append("its sky noise cannot be matched: the run or the simulations came without noise pixels")
-        elif sky.noise_pe > selection.max_noise_factor * min(noises):
+        elif sky.noise_pe > min(selection.max_noise_factor, simulations.most_noise_factor) * min(noises):
             faults.append(f"its pixel noise is {sky.noise_pe / min(noises):.1f} times the simulated one")
     return faults
 

@@ -31,7 +31,15 @@ from iact_assets.simulation.settings import SimulationSettings
 from iact_assets.store.layout import Layout
 from iact_assets_tests.small_analysis import Home
 
-SETTINGS = "intensity_cuts = [50]\n[automation]\nsettle_seconds = 0\n[training]\nmax_epochs = 3\nprogress_bar = false\n"
+SETTINGS = """intensity_cuts = [50]
+[automation]
+settle_seconds = 0
+[training]
+max_epochs = 3
+progress_bar = false
+[selection]
+admit.2 = "just beyond TAIGA's limit on noise"
+"""
 ANALYSIS_STEPS = (PREDICTIONS, *sources.STEPS)
 FLUX_CRAB, RUN_S = 1500.0, 60.0
 GAMMAS = SimulationSettings("gamma", 1500, spectral_index=-2.2, point_like=True, reuse=2)
@@ -146,7 +154,7 @@ def test_bad_and_uncovered_runs_give_no_number_and_say_why(copy, tmp_path):
         simulate(
             copy, f"run{obs_id}", observation(obs_id, **short | changes | {"duration_s": 40 if obs_id == 5 else 10})
         )
-    copy.configure(SETTINGS + "[selection]\nexclude = { 1 = 'car lights' }\nadmit = { 3 = 'please' }\n")
+    copy.configure(SETTINGS + "exclude.1 = 'car lights'\nadmit.3 = 'please'\n")
     update(copy)
     reasons = dict(copy.rows("SELECT obs_id, reason FROM observations WHERE NOT is_used"))
     assert reasons.keys() == {1, 3, 4, 5}

@@ -8,7 +8,7 @@ import pytest
 from iact_assets.analysis.clear_sky import Standing, Witnesses, clear_level
 from iact_assets.analysis.errors import MissingInputError
 from iact_assets.analysis.grid import Group, Sky, gamma_corners
-from iact_assets.analysis.observations import MeasuredRun, Simulations, judge_runs
+from iact_assets.analysis.observations import MeasuredRun, Simulations, _faults, judge_runs
 from iact_assets.analysis.settings import SelectionSettings
 from iact_assets.pipeline.settings import SettingsError, load_settings
 from iact_assets.science.columns import GAMMA
@@ -21,11 +21,11 @@ def sky(zenith_deg, noise_pe=1.5, **changes):
 
 
 def test_a_run_lies_between_its_nodes():
-    corners = gamma_corners(GROUPS, sky(31, 2.0, light=0.72), 0.4, 26)
+    corners = gamma_corners(GROUPS, sky(31, 2.1, light=0.72), 0.4, 26)
     assert len(corners) == 8
     for expected, value_of in (
         (math.cos(math.radians(31)), lambda node: math.cos(math.radians(node.group.zenith_deg))),
-        (2.0, lambda node: node.noise_pe),
+        (2.1, lambda node: node.noise_pe),
         (0.72, lambda node: node.light),
     ):
         assert math.prod(value_of(node) ** weight for weight, node in corners) == pytest.approx(expected)
@@ -57,6 +57,13 @@ def test_the_clear_sky_is_that_of_the_clearest_runs_whatever_the_cosmic_rays():
     assert level([1.7] * 300 + [1.0] * 700) == pytest.approx(1.7, rel=0.02)
     assert level([0.6, 0.5]) == 1
     assert level([0.6], Standing.NAMED_CLEAR, [(Standing.SOUND, 0.5, 0.01)]) == pytest.approx(0.6, rel=0.02)
+
+
+@pytest.mark.parametrize(("camera", "is_refused"), [("LST", False), ("TAIGA", True), ("TAIGA-595", True)])
+def test_taiga_takes_less_moonlight(camera, is_refused):
+    measured = MeasuredRun(1, 1, ("a",), False, sky=sky(20, 1.5 * 1.7))
+    faults = _faults(measured, Simulations(tuple(GROUPS), False, camera), SelectionSettings())
+    assert faults == ["its pixel noise is 1.7 times the simulated one"] * is_refused
 
 
 def test_no_shower_counts_twice(telescope, rng):

@@ -146,10 +146,12 @@ def test_a_cut_added_in_the_ui_stays_and_points_to_the_settings(home, instance, 
 
 def test_a_command_started_in_the_background_still_heeds_sigterm_after_a_run(home):
     before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    on_sigterm = signal.signal(signal.SIGTERM, signal.SIG_DFL)  # earlier tests in this process may have left it ignored
     try:
         Launcher(Layout.open(home.root)).run_as_job("anything", lambda: None)
-        assert signal.getsignal(signal.SIGTERM) != signal.SIG_IGN
+        assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     finally:
+        signal.signal(signal.SIGTERM, on_sigterm)
         signal.signal(signal.SIGINT, before)
 
 

@@ -117,8 +117,9 @@ def _library_of(context: Context, files: SimulationFiles) -> Library:
         groups.append(_group(setup, own_members, noise_pe, round(n_images)))
         members[groups[-1].key] = own_members
     labelled = [found.part.statistics for found in files.parts]
+    is_ours = any(found.file.info.from_our_simulator for found in files.parts)
     return Library(
-        Simulations(tuple(groups), any(found.file.info.from_our_simulator for found in files.parts)),
+        Simulations(tuple(groups), is_ours, next((found.part.camera for found in files.parts), "")),
         members,
         {name: summed_bins(summary[name] for summary in labelled) for name in ("hillas_width", "hillas_length")},
     )
