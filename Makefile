@@ -36,9 +36,9 @@ pytest: install
 	scratch=$$(mktemp -d -p $(IN_MEMORY)) && trap 'rm -rf "$$scratch"' EXIT && \
 	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL) --no-loadscope-reorder --basetemp "$$scratch"
 
-# Needs chromium, PostgreSQL and nginx; .ci/run installs them.
+# Needs chromium, PostgreSQL and nginx; .ci/run installs them. More workers than cores, since they mostly wait for ticks.
 test-system: install
-	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL) -m 'system and not soak'
+	$(ONE_THREAD) $(BIN)/pytest $(IN_PARALLEL) --numprocesses 3 -m 'system and not soak'
 
 soak: install
 	$(BIN)/pytest -m soak
